@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * SCHED_AFFINE: the hooks for code outside of the scheduler.
+ */
+#ifndef _LINUX_SCHED_AFFINE_H
+#define _LINUX_SCHED_AFFINE_H
+
+#include <linux/jump_label.h>
+#include <linux/mm_types.h>
+#include <linux/sched.h>
+
+struct pid_namespace;
+struct seq_file;
+
+#ifdef CONFIG_SCHED_CLASS_AFFINE
+
+/* On once the policy has been used on a NUMA machine, unless switched off. */
+DECLARE_STATIC_KEY_FALSE(sched_affine_key);
+
+static inline bool sched_affine_active(struct task_struct *p)
+{
+	return static_branch_unlikely(&sched_affine_key) && READ_ONCE(p->policy) == SCHED_AFFINE;
+}
+
+void sched_affine_exit(struct task_struct *p);
+void sched_affine_free(struct task_struct *p);
+
+int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct pid *pid,
+			  struct task_struct *p);
+
+int __sched_affine_alloc_node(struct task_struct *p, int local);
+
+/* The node that @p allocates from, on node @local, if it has no memory policy. */
+static inline int sched_affine_alloc_node(struct task_struct *p, int local)
+{
+	return sched_affine_active(p) ? __sched_affine_alloc_node(p, local) : local;
+}
+
+bool __sched_affine_is_guest(void);
+
+/* Is the current task only visiting this node? If so it should not pull pages here. */
+static inline bool sched_affine_is_guest(void)
+{
+	return sched_affine_active(current) && __sched_affine_is_guest();
+}
+
+static inline void sched_affine_mm_init(struct mm_struct *mm)
+{
+	mm->affine = NULL;
+}
+
+void sched_affine_mm_free(struct mm_struct *mm);
+
+bool __sched_affine_places_pages(struct vm_area_struct *vma);
+
+/* Does the class keep @vma and its tasks together, without hinting faults? */
+static inline bool sched_affine_places_pages(struct vm_area_struct *vma)
+{
+	return sched_affine_active(current) && __sched_affine_places_pages(vma);
+}
+
+#else /* !CONFIG_SCHED_CLASS_AFFINE: */
+
+static inline void sched_affine_exit(struct task_struct *p) { }
+static inline void sched_affine_free(struct task_struct *p) { }
+static inline int sched_affine_alloc_node(struct task_struct *p, int local) { return local; }
+static inline bool sched_affine_is_guest(void) { return false; }
+static inline void sched_affine_mm_init(struct mm_struct *mm) { }
+static inline void sched_affine_mm_free(struct mm_struct *mm) { }
+static inline bool sched_affine_places_pages(struct vm_area_struct *vma) { return false; }
+
+#endif /* !CONFIG_SCHED_CLASS_AFFINE */
+
+#endif /* _LINUX_SCHED_AFFINE_H */

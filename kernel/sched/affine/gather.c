@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Talkers gather: a small task that wakes or is woken often drifts to its partners' home.
+ *
+ * Placement spreads the members of a group before anything shows that they are one.
+ * Each then counts its partners' homes, and adopts the most frequent while that pool
+ * stays within the threshold. It need not have a majority, which a group that is
+ * spread evenly would never reach.
+ */
+#include <linux/random.h>
+
+#include "internal.h"
+
+/* Wakeups are halved every AFFINE_WORK_NS, so this is 250 wakeups for a second of run time. */
+#define AFFINE_TALK_QUORUM	8
+
+/* Current is waking @p, which is off the CPU. This writes to these two tasks alone. */
+void affine_note_wakeup(struct task_struct *p)
+{
+	struct sched_affine_entity *waker = in_task() ? affine_of(current) : NULL;
+
+	if (!waker)
+		return;
+
+	affine_tally_add(&p->affine->partners, current->pid, READ_ONCE(waker->home));
+	affine_tally_add(&waker->partners, p->pid, p->affine->home);
+}
+
+bool affine_is_talker(struct task_struct *p)
+{
+	return p->affine->partners.wakeups >= AFFINE_TALK_QUORUM;
+}
+
+/* Is current small enough to leave its memory behind, and free to go alone? */
+static bool affine_travels_light(struct task_struct *p)
+{
+	if (READ_ONCE(p->affine->why) == AFFINE_WHY_NAMED ||
+	    (!thread_group_empty(p) && affine_moves_whole(p)))
+		return false;
+
+	return get_mm_counter(p->mm, MM_ANONPAGES) < AFFINE_SMALL_PAGES * get_nr_threads(p);
+}
+
+/* The partners' home that draws current most; @home if none draws it more than that. */
+static int affine_strongest(struct task_struct *p, int home)
+{
+	const struct affine_tally *tally = &p->affine->partners;
+	struct affine_demand unit = affine_charged(p);
+	struct affine_view view;
+	int best = home;
+	u64 most = 0;
+
+	for (int slot = 0; slot < AFFINE_TALLY_SLOTS; slot++) {
+		int node = tally->node[slot];
+		u64 pull;
+
+		if (!tally->votes[slot] || node == NUMA_NO_NODE || (most && node == best))
+			continue;
+
+		affine_pool_view(p, node, &view);
+		if (node == home)
+			affine_demand_sub(&view.demand, &unit);
+
+		pull = affine_pull_of(&view, &unit, affine_tally_votes(tally, node));
+		if (pull > most || (pull == most && node == home)) {
+			most = pull;
+			best = node;
+		}
+	}
+
+	return best;
+}
+
+static void affine_join_partners(struct task_struct *p, int home)
+{
+	struct affine_demand unit = affine_charged(p);
+	struct affine_view src, dst;
+	int node;
+
+	/* Two partners that always moved together would only change places. */
+	if (!get_random_u32_below(4))
+		return;
+
+	node = affine_strongest(p, home);
+	if (node == home || !affine_eligible(p, node))
+		return;
+
+	affine_pool_view(p, home, &src);
+	affine_pool_view(p, node, &dst);
+
+	if (affine_should_gather(&src, &dst, &unit, affine_tunable(imbalance_pct)))
+		affine_rehome(p, home, node, AFFINE_WHY_TALK, &dst);
+}
+
+void affine_gather(struct task_struct *p)
+{
+	int home = affine_home(p);
+
+	if (affine_is_talker(p) && home != NUMA_NO_NODE && affine_tunable(attract) &&
+	    affine_travels_light(p))
+		affine_join_partners(p, home);
+
+	affine_tally_fade(&p->affine->partners);
+}

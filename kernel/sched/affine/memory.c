@@ -1,0 +1,301 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Home follows memory, and memory follows home, for a process with one home.
+ *
+ * Left alone the two would chase each other, since just after a re-home all of
+ * the memory votes for the old node. So a process is in one of three states:
+ *
+ *                    (1)                 (2)
+ *      SETTLED -------------> MIGRATING -------> COOLING
+ *       ^   |                     ^               |  ^  |
+ *       |   |                     +----- (1) -----+  |  |
+ *       |   +------------------- (3) ----------------+  |
+ *       +----------------------- (4) -------------------+
+ *
+ *   SETTLED    Its pages are sampled, and the pool balancer may move it.
+ *   MIGRATING  Its pages are pulled home, a batch at a time.
+ *   COOLING    Nothing is sampled or moved.
+ *
+ *   (1) REHOMED   The user, the balancer or a new affinity gave it a new home. In
+ *                 MIGRATING, the pass over its memory starts again. A pass that
+ *                 left many pages behind is repeated like this a few times.
+ *   (2) STOPPED   The pass is complete, or cannot go on: the home is near its
+ *                 watermark, the threads stay apart, or migration is off.
+ *   (3) FOLLOWED  Two samples in a row found most pages on one other node, and the
+ *                 home went there.
+ *   (4) COOLED    AFFINE_COOL_JIFFIES have passed.
+ *
+ * Everything here runs in the work of one of its threads, under AFFINE_MM_LOCK,
+ * except for affine_locate_memory() and affine_request_pull().
+ */
+#include <linux/mempolicy.h>
+#include <linux/sched/mm.h>
+
+#include "internal.h"
+
+#include <trace/events/sched_affine.h>
+
+#define AFFINE_COOL_JIFFIES	(2 * HZ)
+
+/* The size of a batch, and so the longest that a task is held up at a time. */
+#define AFFINE_BATCH_PAGES	(SZ_2M >> PAGE_SHIFT)
+
+/* Pages that are busy, or shared with a child, may not be so a little later. */
+#define AFFINE_PULL_RETRIES	3
+
+/* A new thread without a home yet, or a reader of /proc, holds a pull up for far less. */
+#define AFFINE_PULL_STALLS	128
+
+/* How many steps of a sample sched_setattr() waits for. */
+#define AFFINE_LOCATE_STEPS	32
+
+struct affine_ballot {
+	struct affine_vote	*vote;
+	int			home;
+};
+
+static void affine_count_pages(void *data, int node, unsigned long pages)
+{
+	struct affine_ballot *ballot = data;
+
+	/* Memory without CPUs votes for the nearest CPUs, and for the home if that is as near. */
+	if (!node_state(node, N_CPU)) {
+		int nearest = numa_nearest_node(node, N_CPU);
+
+		node = node_distance(node, nearest) < node_distance(node, ballot->home) ?
+		       nearest : ballot->home;
+	}
+
+	affine_vote_cast(ballot->vote, node, pages);
+}
+
+/* Where most of the memory of @p is, or NUMA_NO_NODE. This may sleep. */
+int affine_locate_memory(struct task_struct *p)
+{
+	int steps = AFFINE_LOCATE_STEPS;
+	struct affine_vote vote = {};
+	struct affine_ballot ballot = { &vote, task_node(p) };
+	unsigned long cursor = 0;
+	struct mm_struct *mm;
+
+	if (nr_node_ids == 1)
+		return NUMA_NO_NODE;
+
+	mm = get_task_mm(p);
+	if (!mm)
+		return NUMA_NO_NODE;
+
+	if (get_mm_counter(mm, MM_ANONPAGES) >= AFFINE_SMALL_PAGES / 2) {
+		while (steps-- && !mmap_read_lock_killable(mm)) {
+			if (residency_sample(mm, &cursor, affine_count_pages, &ballot))
+				steps = 0;
+			mmap_read_unlock(mm);
+			cond_resched();
+		}
+	}
+
+	mmput(mm);
+
+	return affine_vote_winner(&vote, AFFINE_SMALL_PAGES);
+}
+
+/* Have the memory of @p follow the home that it has just been given. This may sleep. */
+void affine_request_pull(struct task_struct *p)
+{
+	struct mm_struct *mm = get_task_mm(p);
+	struct sched_affine_mm *am;
+
+	if (!mm)
+		return;
+
+	am = affine_mm_get(mm);
+	if (am && !READ_ONCE(p->vfork_done)) {
+		/* Pairs with the test_and_clear_bit() in __affine_process_work(). */
+		smp_mb__before_atomic();
+		set_bit(AFFINE_MM_REHOMED, &am->flags);
+	}
+
+	mmput(mm);
+}
+
+/* Is the memory of current neither on its way nor cooling down? */
+bool affine_settled(struct task_struct *p)
+{
+	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+
+	return !am || READ_ONCE(am->state) == AFFINE_MEM_SETTLED ||
+	       (READ_ONCE(am->state) == AFFINE_MEM_COOLING && !READ_ONCE(am->retries) &&
+		time_after_eq(jiffies, READ_ONCE(am->cool_until)));
+}
+
+/* Does another process use the mm of current? A passing reference looks the same. */
+static bool affine_mm_shared(struct task_struct *p)
+{
+	return atomic_read(&p->mm->mm_users) > atomic_read(&p->signal->live);
+}
+
+bool __sched_affine_places_pages(struct vm_area_struct *vma)
+{
+	struct sched_affine_mm *am = READ_ONCE(vma->vm_mm->affine);
+
+	/* A memory policy is only scanned if it asks for NUMA balancing. */
+	if (scx_switched_all() || current->mempolicy || vma_policy(vma))
+		return false;
+
+	return thread_group_empty(current) || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
+}
+
+static void affine_restart_walk(struct sched_affine_mm *am)
+{
+	am->cursor = 0;
+	am->vote = (struct affine_vote){};
+}
+
+static void affine_mem_event(struct sched_affine_mm *am, enum affine_mem_event event)
+{
+	enum affine_mem_state state = affine_mem_next(am->state, event);
+
+	if (state == am->state && event != AFFINE_MEM_REHOMED)
+		return;
+
+	WRITE_ONCE(am->state, state);
+	am->cool_until = jiffies + AFFINE_COOL_JIFFIES;
+	am->last_winner = NUMA_NO_NODE;
+	am->stalls = 0;
+	am->pressure.passes = 0;
+	affine_restart_walk(am);
+}
+
+/* End MIGRATING. If the pages could not come, they must not undo the user's choice. */
+static void affine_stop_pull(struct sched_affine_mm *am, bool arrived, bool retry)
+{
+	am->stranded = am->named && !arrived;
+	if (!retry)
+		am->retries = 0;
+	affine_mem_event(am, AFFINE_MEM_STOPPED);
+}
+
+static void affine_follow(struct task_struct *p, struct sched_affine_mm *am, int node)
+{
+	struct affine_view home, dst;
+
+	/* A named home without usable memory has its pages next door. */
+	if (!affine_eligible(p, node) || (am->named && node == affine_memory_node(p, am->home)))
+		return;
+
+	affine_pool_view(p, am->home, &home);
+	affine_pool_view(p, node, &dst);
+
+	if (affine_should_follow(&home, &dst, &am->demand, affine_tunable(imbalance_pct)) &&
+	    affine_rehome_process(p, am->home, node, AFFINE_WHY_MEMORY, &dst))
+		affine_mem_event(am, AFFINE_MEM_FOLLOWED);
+}
+
+/* Take one step of the sample, and act on it if that completes a pass. */
+static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
+{
+	struct affine_ballot ballot = { &am->vote, am->home };
+	bool done, again;
+	int node;
+
+	if (!affine_baggage(p) || affine_mm_shared(p) || !mmap_read_trylock(p->mm))
+		return;
+
+	done = residency_sample(p->mm, &am->cursor, affine_count_pages, &ballot);
+	mmap_read_unlock(p->mm);
+	if (!done)
+		return;
+
+	node = affine_vote_winner(&am->vote, AFFINE_SMALL_PAGES);
+	again = node != NUMA_NO_NODE && node == am->last_winner;
+	am->last_winner = node == am->home ? NUMA_NO_NODE : node;
+	affine_restart_walk(am);
+
+	if (node == am->home)
+		am->stranded = false;
+	else if (again && !am->stranded)
+		affine_follow(p, am, node);
+}
+
+/* After each survey of the threads: bring the state up to date, and sample. */
+void affine_memory_review(struct task_struct *p, struct sched_affine_mm *am, bool rehomed)
+{
+	if (rehomed) {
+		am->retries = AFFINE_PULL_RETRIES;
+		affine_mem_event(am, AFFINE_MEM_REHOMED);
+	} else if (am->state == AFFINE_MEM_COOLING && time_after_eq(jiffies, am->cool_until)) {
+		affine_mem_event(am, am->retries ? AFFINE_MEM_REHOMED : AFFINE_MEM_COOLED);
+		am->retries -= !!am->retries;
+	}
+
+	if (am->state == AFFINE_MEM_SETTLED && am->home != NUMA_NO_NODE && !am->pinned &&
+	    !am->bound && affine_tunable(follow_memory))
+		affine_sample(p, am);
+}
+
+/* How long @pages take at @rate MiB/s. */
+static s64 affine_pull_ns(unsigned long pages, unsigned int rate)
+{
+	return div_u64(((u64)pages << PAGE_SHIFT) * (NSEC_PER_SEC >> 8), rate) >> 12;
+}
+
+/* Book a batch against the rate limit, which all tasks that pull to one node share. */
+static bool affine_book_batch(struct affine_pool *pool, unsigned int rate)
+{
+	s64 now = ktime_get_ns(), after = atomic64_read(&pool->pull_after);
+
+	return after <= now && atomic64_try_cmpxchg(&pool->pull_after, &after,
+						    now + affine_pull_ns(AFFINE_BATCH_PAGES, rate));
+}
+
+/* Move the next batch of pages, if the process is MIGRATING. */
+void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
+{
+	unsigned int rate = affine_tunable(migrate_rate_mb_per_s);
+	struct residency_pull pull = { .batch = AFFINE_BATCH_PAGES };
+	struct affine_pool *pool;
+	int ret;
+
+	if (am->state != AFFINE_MEM_MIGRATING)
+		return;
+
+	if (am->home == NUMA_NO_NODE || affine_mm_shared(p) || !affine_span_known(p)) {
+		if (++am->stalls > AFFINE_PULL_STALLS)
+			affine_stop_pull(am, false, false);
+		return;
+	}
+	am->stalls = 0;
+
+	/* While a fixed home is out of reach, the pages stay near the task. */
+	pull.node = affine_memory_node(p, am->home);
+	if (!rate || am->bound || p->mempolicy || pull.node == NUMA_NO_NODE ||
+	    affine_cpu_on(p, am->home) >= nr_cpu_ids) {
+		affine_stop_pull(am, false, false);
+		return;
+	}
+
+	pool = &affine_pools[pull.node];
+	if (!affine_book_batch(pool, rate))
+		return;
+
+	ret = residency_pull(p->mm, &am->cursor, &pull);
+	atomic64_add(affine_pull_ns(pull.moved, rate) - affine_pull_ns(AFFINE_BATCH_PAGES, rate),
+		     &pool->pull_after);
+
+	affine_vote_cast(&am->vote, pull.node, pull.present + pull.moved);
+	affine_vote_cast(&am->vote, NUMA_NO_NODE, pull.left + pull.failed);
+
+	if (pull.moved || pull.failed) {
+		WRITE_ONCE(p->affine->pages_moved, p->affine->pages_moved + pull.moved);
+		this_cpu_add(pool->stats->pages_in, pull.moved);
+		trace_sched_affine_pages(p, pull.node, pull.moved, pull.failed,
+					 affine_why_names[READ_ONCE(p->affine->why)]);
+	}
+
+	if (ret) {
+		bool arrived = ret > 0 && (am->vote.total < AFFINE_SMALL_PAGES ||
+					   affine_vote_winner(&am->vote, 0) == pull.node);
+
+		affine_stop_pull(am, arrived, ret > 0 && !arrived);
+	}
+}

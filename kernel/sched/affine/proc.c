@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * /proc/sched_affine and /proc/PID/sched_affine. Their keys and columns are ABI,
+ * and new ones go at the end; see Documentation/ABI/testing/procfs-sched_affine.
+ */
+#include <linux/proc_fs.h>
+#include <linux/sched/mm.h>
+#include <linux/seq_file.h>
+
+#include "internal.h"
+
+static const char *affine_state_name(struct task_struct *p)
+{
+	static const char * const names[] = {
+		[AFFINE_MEM_SETTLED]	= "settled",
+		[AFFINE_MEM_MIGRATING]	= "migrating",
+		[AFFINE_MEM_COOLING]	= "cooling",
+	};
+	struct sched_affine_mm *am;
+
+	/* Unlike a reference, this does not make the mm look shared. */
+	guard(task_lock)(p);
+
+	am = p->mm ? READ_ONCE(p->mm->affine) : NULL;
+	return names[am ? READ_ONCE(am->state) : AFFINE_MEM_SETTLED];
+}
+
+/* A copy of the state of @p, with its run time booked up to the last tick. */
+static struct sched_affine_entity *affine_snapshot(struct task_struct *p)
+{
+	struct sched_affine_entity *copy;
+	size_t size = struct_size(copy, runtime, nr_node_ids);
+	u64 pending;
+
+	copy = kzalloc(size, GFP_KERNEL);
+	if (!copy)
+		return NULL;
+
+	guard(task_rq_lock)(p);
+
+	copy->home = NUMA_NO_NODE;
+	if (p->affine)
+		memcpy(copy, p->affine, size);
+
+	if (copy->home != NUMA_NO_NODE) {
+		pending = p->se.sum_exec_runtime - copy->accounted;
+		copy->runtime[task_node(p)] += pending;
+		if (task_node(p) != copy->home)
+			copy->away += pending;
+	}
+
+	return copy;
+}
+
+int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct pid *pid,
+			  struct task_struct *p)
+{
+	struct sched_affine_entity *ae __free(kfree) = affine_snapshot(p);
+	int node;
+
+	if (!ae)
+		return -ENOMEM;
+
+	seq_printf(m, "home %d\n", ae->home);
+	seq_printf(m, "home_reason %s\n",
+		   ae->home == NUMA_NO_NODE ? "none" : affine_why_names[ae->why]);
+	seq_printf(m, "home_fixed %d\n", ae->fixed);
+	seq_printf(m, "home_changes %lu\n", ae->home_changes);
+	seq_printf(m, "away_ns %llu\n", ae->away);
+
+	for_each_node(node)
+		seq_printf(m, "node%d_runtime_ns %llu\n", node, ae->runtime[node]);
+
+	seq_printf(m, "pages_moved %lu\n", ae->pages_moved);
+	seq_printf(m, "memory_state %s\n", affine_state_name(p));
+	seq_printf(m, "lag_us %ld\n", ae->lag);
+
+	return 0;
+}
+
+static const char * const affine_stat_names[AFFINE_NR_STATS] = {
+	[AFFINE_STAT_PLACE]	= "place",
+	[AFFINE_STAT_BALANCE]	= "balance",
+	[AFFINE_STAT_MEMORY]	= "memory",
+	[AFFINE_STAT_TALK]	= "talk",
+	[AFFINE_STAT_OTHER]	= "other",
+	[AFFINE_STAT_BORROW]	= "borrow",
+	[AFFINE_STAT_RETURN]	= "return",
+	[AFFINE_STAT_ROTATE]	= "rotate",
+};
+
+static void affine_show_pool(struct seq_file *m, int node)
+{
+	struct affine_pool *pool = &affine_pools[node];
+	struct affine_stats sum = {};
+	struct affine_view view;
+	int cpu, i;
+
+	for_each_possible_cpu(cpu) {
+		struct affine_stats *stats = per_cpu_ptr(pool->stats, cpu);
+
+		for (i = 0; i < AFFINE_NR_STATS; i++) {
+			sum.in[i] += READ_ONCE(stats->in[i]);
+			sum.out[i] += READ_ONCE(stats->out[i]);
+		}
+		sum.pages_in += READ_ONCE(stats->pages_in);
+	}
+
+	affine_pool_read(node, &view);
+
+	seq_printf(m, "%d %u %lu %lu %lu %u %u %lu", node, view.cpus, view.capacity,
+		   view.demand.load, view.demand.busy * 100 / AFFINE_TASK,
+		   READ_ONCE(pool->nr_homed), READ_ONCE(pool->nr_guests),
+		   view.spare_pages << (PAGE_SHIFT - 10));
+
+	for (i = 0; i < AFFINE_NR_STATS; i++)
+		seq_printf(m, " %lu %lu", sum.in[i], sum.out[i]);
+
+	seq_printf(m, " %lu\n", sum.pages_in);
+}
+
+static int affine_show(struct seq_file *m, void *v)
+{
+	int node, i;
+
+	seq_puts(m, "node cpus capacity load busy_pct homed_tasks guests spare_kb");
+	for (i = 0; i < AFFINE_NR_STATS; i++)
+		seq_printf(m, " %s_in %s_out", affine_stat_names[i], affine_stat_names[i]);
+	seq_puts(m, " pages_in\n");
+
+	/* A fixed home outlasts its node's CPUs. */
+	for_each_node(node) {
+		if (node_state(node, N_CPU) || READ_ONCE(affine_pools[node].nr_homed))
+			affine_show_pool(m, node);
+	}
+
+	return 0;
+}
+
+static int __init affine_proc_init(void)
+{
+	proc_create_single("sched_affine", 0444, NULL, affine_show);
+	return 0;
+}
+fs_initcall(affine_proc_init);

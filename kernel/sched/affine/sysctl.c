@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The tunables of the affine class, and its kill switch.
+ */
+#include <linux/sysctl.h>
+
+#include "internal.h"
+
+DEFINE_STATIC_KEY_FALSE(sched_affine_key);
+
+struct affine_tunables affine_tunables __read_mostly = {
+	.enabled		= 1,
+	.placement		= AFFINE_PLACE_THREAD,
+	.imbalance_pct		= 25,
+	.attract		= 1,
+	.steal_delay_ms		= 0,
+	.alloc_home		= 1,
+	.balance_interval_ms	= 100,
+	.follow_memory		= 1,
+	.migrate_rate_mb_per_s	= 256,
+	.rotate_lag_ms		= 16,
+};
+
+/* Serialises changes of the key, of affine_used and of the kill switch. */
+static DEFINE_MUTEX(affine_key_mutex);
+static bool affine_used;
+
+static void affine_update_key(void)
+{
+	lockdep_assert_held(&affine_key_mutex);
+
+	if (affine_used && affine_tunables.enabled && nr_node_ids > 1)
+		static_branch_enable(&sched_affine_key);
+	else
+		static_branch_disable(&sched_affine_key);
+}
+
+/*
+ * The key stays on when the last task leaves the class. Otherwise any user could
+ * have the kernel's text patched, and every CPU interrupted, in a loop.
+ */
+void affine_first_use(void)
+{
+	guard(mutex)(&affine_key_mutex);
+
+	if (!affine_used) {
+		affine_used = true;
+		affine_update_key();
+	}
+}
+
+static int __init setup_sched_affine(char *str)
+{
+	bool enabled;
+
+	if (kstrtobool(str, &enabled))
+		pr_warn("sched_affine=%s is neither on nor off, ignored\n", str);
+	else
+		affine_tunables.enabled = enabled;
+
+	return 1;
+}
+__setup("sched_affine=", setup_sched_affine);
+
+#ifdef CONFIG_SYSCTL
+
+static int affine_enabled_handler(const struct ctl_table *table, int write, void *buffer,
+				  size_t *lenp, loff_t *ppos)
+{
+	int ret;
+
+	guard(mutex)(&affine_key_mutex);
+
+	ret = proc_douintvec_minmax(table, write, buffer, lenp, ppos);
+	if (write && !ret)
+		affine_update_key();
+
+	return ret;
+}
+
+#define __AFFINE_SYSCTL(name, max, handler) {			\
+	.procname	= "sched_affine_" #name,		\
+	.data		= &affine_tunables.name,		\
+	.maxlen		= sizeof(unsigned int),			\
+	.mode		= 0644,					\
+	.proc_handler	= handler,				\
+	.extra1		= SYSCTL_ZERO,				\
+	.extra2		= &(unsigned int){ max },		\
+}
+
+#define AFFINE_SYSCTL(name, max) __AFFINE_SYSCTL(name, max, proc_douintvec_minmax)
+
+static const struct ctl_table affine_sysctls[] = {
+	__AFFINE_SYSCTL(enabled, 1, affine_enabled_handler),
+	AFFINE_SYSCTL(placement, AFFINE_PLACE_THREAD),
+	AFFINE_SYSCTL(imbalance_pct, 1000),
+	AFFINE_SYSCTL(attract, 1),
+	AFFINE_SYSCTL(steal_delay_ms, 1000),
+	AFFINE_SYSCTL(alloc_home, 1),
+	AFFINE_SYSCTL(balance_interval_ms, 60000),
+	AFFINE_SYSCTL(follow_memory, 1),
+	AFFINE_SYSCTL(migrate_rate_mb_per_s, 65536),
+	AFFINE_SYSCTL(rotate_lag_ms, 1000),
+};
+
+static int __init affine_sysctl_init(void)
+{
+	register_sysctl_init("kernel", affine_sysctls);
+	return 0;
+}
+late_initcall(affine_sysctl_init);
+
+#endif /* CONFIG_SYSCTL */

@@ -1,0 +1,214 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Boot the series in QEMU, and run a command or a shell there."""
+
+import argparse
+import functools
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional
+
+import topology
+
+SCRIPTS = Path(__file__).resolve().parent
+
+MODES = {
+    "parallel": ["-accel", "tcg,thread=multi"],
+    "counted": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm"],
+}
+
+# The halt driver is an out-of-tree module, and KUnit marks a kernel that has run tests.
+HARMLESS_TAINTS = 1 << 12 | 1 << 18
+
+
+class GuestError(Exception):
+    """The guest hung, warned or gave no verdict."""
+
+
+@dataclass(frozen=True)
+class Guest:
+    topology: str = "4x4"
+    mode: str = "counted"
+    flavour: str = "guest"
+    append: str = ""
+    # Programs and files of the host to put in the guest, with their libraries.
+    extras: tuple[str, ...] = ()
+
+
+def script(name: str, *args: str) -> str:
+    """Run one of the shell scripts, which says itself why it fails."""
+    done = subprocess.run([str(SCRIPTS / name), *args], stdout=subprocess.PIPE, text=True)
+    if done.returncode:
+        sys.exit(done.returncode)
+    return done.stdout.strip()
+
+
+@functools.cache
+def build(flavour: str) -> Path:
+    return Path(script("build", flavour))
+
+
+def parallelism() -> int:
+    """How many guests to run at a time."""
+    return int(os.environ.get("JOBS") or min(len(os.sched_getaffinity(0)), 6))
+
+
+def prepare(*flavours: str) -> None:
+    """Do everything slow that guests share, before any of them starts."""
+    script("deps", "guest")
+    for flavour in (*flavours, "tools"):
+        build(flavour)
+
+
+def install(root: Path, source: Path, target: str) -> None:
+    """Copy a file or folder into the guest, and the libraries that it needs."""
+    path = root / target.lstrip("/")
+    path.parent.mkdir(parents=True, exist_ok=True)
+    if source.is_dir():
+        shutil.copytree(source, path, dirs_exist_ok=True)
+        return
+    shutil.copy(source, path)
+    linked = subprocess.run(["ldd", str(source)], capture_output=True, text=True).stdout
+    for library in re.findall(r"(/\S+) \(0x", linked):
+        (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(library, root / library[1:])
+
+
+def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
+    root = folder / "root"
+    for name in ("dev", "proc", "sys", "tmp", "tests"):
+        (root / name).mkdir(parents=True)
+
+    tools = build("tools")
+    install(root, SCRIPTS / "guest-init", "init")
+    install(root, Path(shutil.which("busybox") or "busybox"), "bin/busybox")
+    (root / "bin/sh").symlink_to("busybox")
+    install(root, tools / "affinectl/affinectl", "usr/bin/affinectl")
+    for program in (tools / "selftests").iterdir():
+        if program.is_file() and not program.suffix:
+            shutil.copy(program, root / "tests")
+    for program in Path(script("series", "path")).glob("tools/testing/selftests/sched_affine/*.sh"):
+        shutil.copy(program, root / "tests")
+    if guest.mode == "counted":
+        shutil.copy(build(guest.flavour) / "halt/halt.ko", root)
+
+    for extra in guest.extras:
+        source, _, target = extra.partition("=")
+        found = source if "/" in source else shutil.which(source)
+        if not found or not Path(found).exists():
+            raise GuestError(f"'{source}' is not on this machine")
+        install(root, Path(found), target or (source if "/" in source else f"usr/bin/{source}"))
+    if job is not None:
+        (root / "job").write_text(job + "\n")
+
+    names = "\n".join(str(path.relative_to(root)) for path in sorted(root.rglob("*")))
+    with open(folder / "initramfs", "wb") as archive:
+        subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], cwd=root,
+                       input=names.encode(), stdout=archive, check=True)
+    return folder / "initramfs"
+
+
+def qemu_command(guest: Guest, initramfs: Path) -> list[str]:
+    # All emulated CPUs read one clock, so there is nothing for the kernel to verify.
+    append = "console=ttyS0 quiet panic=-1 oops=panic tsc=reliable " \
+             f"no_timer_check kunit.enable=0 {guest.append}"
+    return ["qemu-system-x86_64", "-M", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-reboot",
+            "-display", "none", *MODES[guest.mode], *topology.parse(guest.topology).qemu_options(),
+            "-kernel", str(build(guest.flavour) / "arch/x86/boot/bzImage"),
+            "-initrd", str(initramfs), "-append", append]
+
+
+def judge(console: list[str], timed_out: bool) -> int:
+    """The job's exit status, if the kernel came through it with a clean log."""
+    text = "\n".join(console)
+    tail = "\n".join(console[-40:])
+    status = re.search(r"guest: status (\d+)$", text, re.M)
+    tainted = re.search(r"^guest: tainted (\d+)$", text, re.M)
+    if timed_out:
+        raise GuestError(f"the guest hung; its last lines were:\n{tail}")
+    if not status or not tainted:
+        raise GuestError(f"the guest gave no verdict; its last lines were:\n{tail}")
+
+    expected = (SCRIPTS / "guest-log-allowed").read_text().splitlines()
+    allowed = re.compile("|".join(line for line in expected if line and line[0] != "#"))
+    log = [line for line in console if line.startswith("guest: log ") and not allowed.search(line)]
+    if log or int(tainted[1]) & ~HARMLESS_TAINTS:
+        raise GuestError(f"the kernel warned (taint {tainted[1]}):\n" + "\n".join(log[:60]))
+    return int(status[1])
+
+
+def run(guest: Guest, job: str, on_line: Callable[[str], None], timeout: float = 600) -> int:
+    """Run a shell script in a new guest, which may be silent for timeout seconds at a time."""
+    with tempfile.TemporaryDirectory(prefix="sched-affine-") as folder:
+        command = qemu_command(guest, make_initramfs(guest, job, Path(folder)))
+        qemu = subprocess.Popen([*command, "-serial", "stdio"], stdin=subprocess.DEVNULL,
+                                stdout=subprocess.PIPE, stderr=subprocess.STDOUT)
+        assert qemu.stdout
+        alive, timed_out = threading.Event(), threading.Event()
+
+        def watch() -> None:
+            while qemu.poll() is None:
+                if not alive.wait(timeout):
+                    timed_out.set()
+                    qemu.kill()
+                alive.clear()
+
+        threading.Thread(target=watch, daemon=True).start()
+        console: list[str] = []
+        started = False
+        try:
+            for raw in qemu.stdout:
+                alive.set()
+                line = raw.decode(errors="replace").rstrip("\r\n")
+                console.append(line)
+                if "guest: " in line:
+                    started = line.endswith("guest: start")
+                elif started:
+                    on_line(line)
+        finally:
+            qemu.kill()
+            qemu.wait()
+            alive.set()
+    return judge(console, timed_out.is_set())
+
+
+def shell(guest: Guest) -> int:
+    with tempfile.TemporaryDirectory(prefix="sched-affine-") as folder:
+        command = qemu_command(guest, make_initramfs(guest, None, Path(folder)))
+        print(f"== Booting {guest.topology}, {guest.mode}. Ctrl-A X ends QEMU.", file=sys.stderr)
+        return subprocess.run([*command, "-serial", "mon:stdio"]).returncode
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("-t", "--topology", default="4x4", help=topology.HELP)
+    parser.add_argument("-m", "--mode", choices=MODES, default="parallel")
+    parser.add_argument("-k", "--kernel", default="guest", help="a flavour of scripts/build")
+    parser.add_argument("-a", "--append", default="", help="kernel parameters")
+    parser.add_argument("-x", "--extra", action="append", default=[], metavar="PROGRAM",
+                        help="a program or file of the host to copy into the guest")
+    parser.add_argument("--timeout", type=float, default=600, help="seconds of silence allowed")
+    parser.add_argument("command", nargs="?", help="a shell command; without one, a prompt")
+    args = parser.parse_args()
+
+    guest = Guest(args.topology, args.mode, args.kernel, args.append, tuple(args.extra))
+    try:
+        topology.parse(guest.topology)
+        prepare(guest.flavour)
+        if args.command is None:
+            return shell(guest)
+        return run(guest, args.command, functools.partial(print, flush=True), args.timeout)
+    except (GuestError, ValueError) as error:
+        print(f"guest: {error}", file=sys.stderr)
+        return 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,63 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2034
+# What the shell scripts share: where things are, and how to talk to the user.
+
+set -euo pipefail
+
+REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+CACHE=${SCHED_AFFINE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sched-affine}
+
+# A user's own kernel source is copied, and gets a work folder of its own.
+WORK=$CACHE
+if [ -n "${KERNEL_SRC:-}" ]; then
+	WORK=$CACHE/own-$(realpath -m "$KERNEL_SRC" | sha256sum | cut -c1-12)
+fi
+
+TREE=$WORK/linux
+SCRATCH=$WORK/scratch
+JOBS=${JOBS:-$(nproc)}
+
+say() {
+	printf '== %s\n' "$*" >&2
+}
+
+die() {
+	printf '%s: %s\n' "${0##*/}" "$*" >&2
+	exit 1
+}
+
+# base KEY: a value from patches/base.
+base() {
+	sed -n "s/^$1=//p" "$REPO/patches/base"
+}
+
+# lock NAME: wait until no other script holds NAME, and hold it until this one exits.
+lock() {
+	local fd
+
+	mkdir -p "$WORK"
+	exec {fd}>"$WORK/$1.lock"
+	if ! flock -n "$fd"; then
+		say "Waiting for another run to finish with $1"
+		flock "$fd"
+	fi
+}
+
+# progress LABEL LOG: copy the input to LOG, and say every 15 s how many lines it has had.
+progress() {
+	local line count=0 last=$SECONDS
+
+	tee "$2" | while IFS= read -r line; do
+		count=$((count + 1))
+		if ((SECONDS - last >= 15)); then
+			last=$SECONDS
+			printf '   %s: %d steps, at%s\n' "$1" "$count" "${line:0:70}" >&2
+		fi
+	done
+}
+
+# Give git an identity for the kernel tree if the user has none.
+if ! git config user.email >/dev/null 2>&1; then
+	export GIT_AUTHOR_NAME=sched-affine GIT_AUTHOR_EMAIL=sched-affine@localhost
+	export GIT_COMMITTER_NAME=sched-affine GIT_COMMITTER_EMAIL=sched-affine@localhost
+fi

@@ -1,0 +1,92 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Run the tests in guests, several side by side, and count the verdicts."""
+
+import argparse
+import os
+import re
+import sys
+import time
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+
+import guest
+from test_plan import PARTS, Part
+
+LOGS = guest.SCRIPTS.parent / "out/test"
+
+
+class Tally:
+    """Reads the TAP of one guest's commands. A command must keep to its plan and exit 0."""
+
+    def __init__(self, part: Part) -> None:
+        self.part = part
+        self.counts: Counter[str] = Counter()
+        self.log = open(LOGS / f"{part.name}.log", "w", buffering=1)
+        self.notes: list[str] = []
+        self.planned = self.seen = self.bad = 0
+
+    def record(self, verdict: str, what: str) -> None:
+        self.counts[verdict] += 1
+        notes = "".join(f"\n        {note}" for note in self.notes if verdict != "passed")
+        print(f"{verdict:8}{self.part.name}: {what}{notes}", flush=True)
+        self.notes = []
+
+    def feed(self, line: str) -> None:
+        print(line, file=self.log)
+        if plan := re.fullmatch(r"1\.\.(\d+)", line):
+            self.planned = int(plan[1])
+        elif result := re.match(r"(not )?ok \d+ (?:- )?(.*)", line):
+            self.seen += 1
+            self.bad += bool(result[1])
+            self.record("failed" if result[1] else "skipped" if "# SKIP" in line else "passed",
+                        result[2])
+        elif end := re.fullmatch(r"exit (\d+) from command (\d+)", line):
+            if (int(end[1]) and not self.bad) or not self.seen or self.seen != self.planned:
+                self.record("failed", f"'{self.part.commands[int(end[2])]}' gave {self.seen} of "
+                                      f"{self.planned} verdicts and exit status {end[1]}")
+            self.planned = self.seen = self.bad = 0
+        else:
+            self.notes = [*self.notes[-40:], line]
+
+
+def run_part(part: Part) -> Counter[str]:
+    tally = Tally(part)
+    job = "\n".join(f'({command}) 2>&1; echo "exit $? from command {index}"'
+                    for index, command in enumerate(part.commands))
+    start = time.monotonic()
+    try:
+        guest.run(part.guest, job, tally.feed)
+        tally.record("passed", f"clean kernel log ({time.monotonic() - start:.0f} s)")
+    except guest.GuestError as error:
+        print(error, file=tally.log)
+        tally.record("failed", str(error))
+    return tally.counts
+
+
+def main() -> int:
+    names = [part.name for part in PARTS]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="also run the slow parts")
+    parser.add_argument("parts", nargs="*", metavar="PART", help="only these: " + " ".join(names))
+    args = parser.parse_args()
+    for name in args.parts:
+        if name not in names:
+            parser.error(f"there is no part '{name}'; there are: {' '.join(names)}")
+
+    parts = [part for part in PARTS
+             if (part.name in args.parts if args.parts else args.full or not part.slow)]
+    guest.script("deps", "test")
+    guest.prepare(*{part.guest.flavour for part in parts})
+    LOGS.mkdir(parents=True, exist_ok=True)
+    print(f"== Booting {len(parts)} guests; their output goes to {os.path.relpath(LOGS)}")
+
+    with ThreadPoolExecutor(guest.parallelism()) as pool:
+        counts = sum(pool.map(run_part, parts), Counter[str]())
+
+    print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
+    return 1 if counts["failed"] or counts["skipped"] else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

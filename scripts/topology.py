@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The shape of a guest, and the QEMU options that give it."""
+
+import re
+from dataclasses import dataclass
+
+HELP = """NODESxCPUS, such as 4x4, or a list of nodes, such as 2,6,0. A node is CPUS or
+CPUS:MIB, and has 512 MiB unless told. Then, each after a '/': mem=MIB for every node;
+smt=THREADS a core; llc=CACHES a node; snc=NODES a socket, at distance 16 from each other
+and 24 from the rest."""
+
+
+@dataclass(frozen=True)
+class Topology:
+    cpus: tuple[int, ...]
+    mib: tuple[int, ...]
+    smt: int = 1
+    llc: int = 1
+    snc: int = 0
+
+    def qemu_options(self) -> list[str]:
+        # Each socket has a cache of its own, and none may span two nodes.
+        sizes = {count for count in self.cpus if count}
+        socket = sizes.pop() // self.llc if len(sizes) == 1 else self.smt
+        total = sum(self.cpus)
+        options = ["-m", f"{sum(self.mib)}M", "-smp",
+                   f"{total},sockets={total // socket},cores={socket // self.smt},"
+                   f"threads={self.smt}"]
+
+        first = 0
+        for node, (count, mib) in enumerate(zip(self.cpus, self.mib)):
+            spec = f"node,nodeid={node}"
+            if count:
+                spec += f",cpus={first}-{first + count - 1}"
+            if mib:
+                options += ["-object", f"memory-backend-ram,id=m{node},size={mib}M"]
+                spec += f",memdev=m{node}"
+            options += ["-numa", spec]
+            first += count
+
+        for a in range(len(self.cpus) if self.snc else 0):
+            for b in range(a):
+                distance = 16 if a // self.snc == b // self.snc else 24
+                options += ["-numa", f"dist,src={a},dst={b},val={distance}"]
+        return options
+
+
+def parse(text: str) -> Topology:
+    """Raises ValueError, with the reason, if text describes no machine."""
+    shape, *rest = text.split("/")
+    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0}
+    for option in rest:
+        key, _, value = option.partition("=")
+        if key not in options or not value.isdecimal() or not int(value):
+            raise ValueError(f"topology '{text}': '{option}' is not an option. Expected {HELP}")
+        options[key] = int(value)
+
+    if grid := re.fullmatch(r"(\d{1,3})x(\d+)", shape):
+        nodes = [grid[2]] * int(grid[1])
+    elif re.fullmatch(r"\d+(:\d+)?(,\d+(:\d+)?)*", shape):
+        nodes = shape.split(",")
+    else:
+        raise ValueError(f"topology '{text}' is not understood. Expected {HELP}")
+
+    cpus = tuple(int(node.partition(":")[0]) for node in nodes)
+    mib = tuple(int(node.partition(":")[2] or options["mem"]) for node in nodes)
+    if not 1 <= sum(cpus) <= 64 or len(nodes) > 16 or sum(mib) < 128:
+        raise ValueError(f"topology '{text}': the guest needs 1 to 64 CPUs, at most 16 nodes "
+                         "and at least 128 MiB")
+    if any(count % (options["smt"] * options["llc"]) for count in cpus):
+        raise ValueError(f"topology '{text}': a node's CPUs must divide into its caches and cores")
+    return Topology(cpus, mib, options["smt"], options["llc"], options["snc"])

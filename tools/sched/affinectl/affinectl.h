@@ -1,0 +1,98 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+#ifndef AFFINECTL_H
+#define AFFINECTL_H
+
+#include <err.h>
+#include <errno.h>
+#include <getopt.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/types.h>
+#include <unistd.h>
+
+#define POLICY_AFFINE	8
+#define POOLS_FILE	"/proc/sched_affine"
+#define NODE_DIR	"/sys/devices/system/node"
+#define MAX_NODES	1024
+
+#define EXIT_USAGE	2
+
+/* What --home and --fixed ask for. @node is -1 if the kernel is to choose. */
+struct home {
+	bool given;
+	int node;
+	bool fixed;
+};
+
+/* main.c */
+void usage_error(const char *fmt, ...) __attribute__((noreturn, format(printf, 1, 2)));
+int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
+long parse_number(const char *what, const char *text, long min, long max);
+bool parse_home_option(struct home *home, int option);
+
+/* policy.c */
+bool kernel_has_class(void);
+void require_class(void);
+int get_policy(pid_t tid);
+bool has_fixed_home(pid_t tid, int node);
+int enter_class(pid_t tid, const struct home *home);
+int leave_class(pid_t tid);
+const char *explain(int error, pid_t tid, const struct home *home);
+
+/* procfs.c */
+struct ids {
+	pid_t *id;
+	size_t nr;
+};
+
+void *grow(void *array, size_t nr, size_t size);
+char *read_file(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+const char *find_key(const char *text, const char *key);
+long long key_number(const char *text, const char *key);
+void ids_add(struct ids *ids, pid_t id);
+bool ids_has(const struct ids *ids, pid_t id);
+bool list_ids(struct ids *ids, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+
+/* tasks.c */
+struct task {
+	pid_t pid;
+	pid_t tid;
+	char name[64];
+	int home;
+	bool fixed;
+	char reason[24];
+	char memory_state[24];
+	long long home_ns;
+	long long away_ns;
+	long long home_changes;
+	long long pages_moved;
+	/* The process's memory on each node; NULL if the caller may not know. */
+	long long *memory_kb;
+	int nr_nodes;
+};
+
+struct tasks {
+	struct task *task;
+	size_t nr;
+};
+
+void read_tasks(struct tasks *tasks, const struct ids *pids);
+void free_tasks(struct tasks *tasks);
+
+/* print.c */
+void print_task_table(const struct tasks *tasks, size_t max_rows);
+void print_task_json(const struct tasks *tasks);
+void print_pool_table(void);
+void print_pool_json(void);
+
+int cmd_run(int argc, char **argv);
+int cmd_set(int argc, char **argv);
+int cmd_unset(int argc, char **argv);
+int cmd_show(int argc, char **argv);
+int cmd_top(int argc, char **argv);
+int cmd_check(int argc, char **argv);
+
+#endif /* AFFINECTL_H */

@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0
+
+CFLAGS += -O2 -g -Wall -Wextra -pthread
+LDLIBS += -pthread
+
+TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
+TEST_GEN_PROGS_EXTENDED := workload example
+
+LOCAL_HDRS := $(wildcard lib/*.h workloads/*.h)
+EXTRA_CLEAN = $(OUTPUT)/obj
+
+include ../lib.mk
+
+SHARED := $(patsubst %.c,$(OUTPUT)/obj/%.o,$(wildcard lib/*.c workloads/*.c))
+
+$(OUTPUT)/obj/%.o: %.c $(LOCAL_HDRS)
+	$(call msg,CC,,$@)
+	$(Q)mkdir -p $(@D) && $(COMPILE.c) $< -o $@
+
+$(TEST_GEN_PROGS) $(OUTPUT)/workload: $(SHARED)

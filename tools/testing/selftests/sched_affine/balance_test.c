@@ -1,0 +1,240 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Borrowing a CPU, going home, and changing the home.
+ */
+#include "lib/test.h"
+
+static void start_homed(int nr, int node, int flags)
+{
+	jobs_start(nr, &(struct job_spec){ .start = BY_FORK, .bytes = MIB / 4, .set_home = true,
+					   .home = node, .home_flags = flags });
+}
+
+static void fixed_hogs_strand_no_cpu_and_return(void)
+{
+	int home = topo.node[0], keep = topo.cpus_on[home];
+
+	need_even_nodes(2, 2);
+	start_homed(topo.nr_cpus, home, HOME_FIXED);
+	jobs_wait_ready();
+	sleep_ms(500);
+	jobs_measure(1000);
+	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	CHECK_EQ(homed_on(home), topo.nr_cpus);
+
+	/* Keep only guests, so that each has to find its way home. */
+	for_each_job(job) {
+		if (keep && node_pct(job, home) < 50)
+			keep--;
+		else
+			job_stop(job);
+	}
+
+	sleep_ms(1000);
+	jobs_measure(1000);
+	CHECK_MIN("at home in the second second, %", node_pct(NULL, home), 99);
+}
+
+/* Fair's balancer sees nothing wrong here, and no task ever sleeps. */
+static void guests_change_places(void)
+{
+	int cpus = topo.cpus_on[topo.node[0]];
+
+	need_even_nodes(2, 1);
+	for (int i = 0; i < topo.nr_nodes; i++)
+		start_homed(cpus, topo.node[i], HOME_FIXED);
+	jobs_wait_ready();
+	sleep_ms(300);
+
+	for_each_job(job)
+		set_home(job->tid, topo.node[((job - jobs - 1) / cpus + 1) % topo.nr_nodes],
+			 HOME_FIXED);
+
+	sleep_ms(500);
+	jobs_measure(500);
+	for_each_job(job)
+		CHECK(node_pct(job, home_of(job->tid)) >= 98);
+}
+
+static void sleeper_wakes_at_home(void)
+{
+	int home = topo.node[1], at_home = 0;
+
+	need_nodes(2);
+	pin_to_node(0, topo.node[0]);
+	unpin(0);
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+
+	for (int i = 0; i < 100; i++) {
+		sleep_ms(2);
+		at_home += current_node() == home;
+	}
+	CHECK_MIN("wakeups at home, %", at_home, 98);
+}
+
+static void sleeper_borrows_rather_than_waits(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
+	int home = topo.node[0], away = 0;
+	cpu_set_t cpus;
+
+	need_even_nodes(2, 1);
+	node_cpuset(home, &cpus);
+	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
+		if (CPU_ISSET(spec.cpu, &cpus))
+			job_start(&spec);
+	jobs_wait_ready();
+
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	for (int i = 0; i < 100; i++) {
+		sleep_ms(2);
+		away += current_node() != home;
+	}
+	CHECK_MIN("wakeups on an idle remote CPU, %", away, 90);
+}
+
+static void steal_delay_keeps_tasks_at_home(void)
+{
+	int home = topo.node[0];
+
+	need_even_nodes(2, 1);
+	set_tunable("steal_delay_ms", 1000);
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	jobs_start(2 * topo.cpus_on[home], &(struct job_spec){ .start = BY_FORK, .bytes = MIB / 4 });
+	jobs_measure(600);
+	CHECK_MIN("at home during the delay, %", node_pct(NULL, home), 95);
+
+	sleep_ms(1000);
+	jobs_measure(500);
+	CHECK_MAX("at home after it, %", node_pct(NULL, home), 60);
+}
+
+static void check_pools_even_out(int nr)
+{
+	long long moves;
+
+	start_homed(nr, topo.node[0], 0);
+	jobs_wait_ready();
+	sleep_ms(5000);
+
+	moves = pools_sum("balance_in");
+	jobs_measure(2000);
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_RANGE("tasks of a pool", homed_on(topo.node[i]),
+			    nr / topo.nr_nodes * 0.85, nr / topo.nr_nodes * 1.15);
+	CHECK_MAX("later re-homes", pools_sum("balance_in") - moves, 0);
+}
+
+static void balancer_evens_out_pools(void)
+{
+	need_even_nodes(2, 1);
+	check_pools_even_out(topo.nr_cpus);
+	CHECK_MIN("local, %", local_pct(), 95);
+}
+
+static void balancer_evens_out_full_pools(void)
+{
+	need_even_nodes(2, 1);
+	check_pools_even_out(2 * topo.nr_cpus);
+}
+
+static void balancer_ignores_a_passing_crowd(void)
+{
+	int home = topo.node[0], cpus = topo.cpus_on[home];
+
+	need_even_nodes(2, 1);
+	start_homed(cpus, home, 0);
+	sleep_ms(2500);
+
+	for (int i = 0; i < 3; i++) {
+		start_homed(cpus, home, HOME_FIXED);
+		sleep_ms(200);
+		for (int j = 0; j < cpus; j++)
+			job_stop(&jobs[jobs_count() - j]);
+		sleep_ms(500);
+	}
+
+	for (int i = 1; i <= cpus; i++)
+		CHECK_EQ(task_stat(jobs[i].tid, "home_changes"), 0);
+}
+
+/* Fair would spread these over the idle nodes. */
+static void fair_balancer_leaves_lone_tasks_at_home(void)
+{
+	int home = topo.node[0];
+
+	need_even_nodes(2, 3);
+	set_numa_balancing(0);
+	start_homed(topo.cpus_on[home], home, HOME_FIXED);
+	jobs_wait_ready();
+	sleep_ms(300);
+	jobs_measure(3000);
+	CHECK_MIN("at home, %", node_pct(NULL, home), 99.9);
+	CHECK_MAX("moves", jobs_usage().moves, 0);
+}
+
+static double group_ratio(int policy, const char *light, const char *heavy)
+{
+	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4 };
+	double light_ns = 0, ratio;
+
+	set_policy(0, policy, 0);
+	for (int i = 0; i < 2; i++) {
+		snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", i ? heavy : light);
+		jobs_start(topo.nr_cpus, &spec);
+	}
+
+	sleep_ms(2000);
+	jobs_measure(2000);
+	for (int i = 1; i <= topo.nr_cpus; i++)
+		light_ns += job_usage(&jobs[i]).cpu_ns;
+
+	ratio = (jobs_usage().cpu_ns - light_ns) / light_ns;
+	CHECK(busy_pct(2000) >= 95);
+	jobs_stop();
+	return ratio;
+}
+
+static void group_weights_hold_across_nodes(void)
+{
+	const char *light = make_cgroup("light", "cpu"), *heavy = make_cgroup("heavy", "cpu");
+
+	need_even_nodes(2, 2);
+	CHECK_EQ(write_file("300", "%s/cpu.weight", heavy), 0);
+	note_control("300 against 100", group_ratio(SCHED_OTHER, light, heavy));
+	enter_class();
+	CHECK_RANGE("300 against 100", group_ratio(POLICY_AFFINE, light, heavy), 2.7, 3.3);
+}
+
+/* A balancer that goes by average load would leave CPUs idle beside the heavy hog. */
+static void heavy_hog_hides_no_idle_cpu(void)
+{
+	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .nice = -10 };
+
+	need_root();
+	need_even_nodes(2, 2);
+	CHECK_EQ(set_home(0, topo.node[0], HOME_FIXED), 0);
+	job_start(&spec);
+	spec.nice = 19;
+	jobs_start(topo.nr_cpus - 1, &spec);
+
+	sleep_ms(2000);
+	jobs_measure(1000);
+	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+}
+
+static const struct test tests[] = {
+	CASE(fixed_hogs_strand_no_cpu_and_return, "attract=0"),
+	CASE(guests_change_places, "attract=0"),
+	CASE(sleeper_wakes_at_home, "attract=0"),
+	CASE(sleeper_borrows_rather_than_waits, "steal_delay_ms=1000"),
+	CASE(steal_delay_keeps_tasks_at_home, "enabled=0"),
+	CASE(balancer_evens_out_pools, "balance_interval_ms=0"),
+	CASE(balancer_evens_out_full_pools, "balance_interval_ms=0"),
+	CASE(balancer_ignores_a_passing_crowd, "balance_interval_ms=1"),
+	CASE(fair_balancer_leaves_lone_tasks_at_home, "attract=0"),
+	CASE(group_weights_hold_across_nodes, NULL),
+	CASE(heavy_hog_hides_no_idle_cpu, NULL),
+};
+
+TEST_MAIN(tests)

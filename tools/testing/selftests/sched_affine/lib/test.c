@@ -1,0 +1,376 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The test runner. Each case runs in a process group of its own, and starts as a normal
+ * task. Afterwards its tasks are killed, its settings are undone, and the class must
+ * have as many tasks on its books as before.
+ */
+#include <fcntl.h>
+#include <grp.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include "test.h"
+
+#define CGROUP_ROOT	"/sys/fs/cgroup"
+#define TIMEOUT_S	900
+#define NOBODY		65534
+
+/* What a case has changed. A cgroup has no @value. */
+struct undo {
+	char path[96];
+	char value[32];
+};
+
+static struct state {
+	int failed;
+	char skipped[128];
+	int nr_undo;
+	struct undo undo[128];
+} *state;
+
+static volatile sig_atomic_t interrupted;
+
+void check_at(int line, bool ok, const char *fmt, ...)
+{
+	va_list ap;
+
+	if (ok)
+		return;
+
+	printf("#   line %d: FAILED: ", line);
+	va_start(ap, fmt);
+	vprintf(fmt, ap);
+	va_end(ap);
+	printf("\n");
+	state->failed = 1;
+}
+
+void check_range_at(int line, const char *what, double value, double min, double max)
+{
+	ksft_print_msg("  %s: %.6g\n", what, value);
+	check_at(line, value >= min, "less than %g", min);
+	check_at(line, value <= max, "more than %g", max);
+}
+
+void note_control(const char *what, double value)
+{
+	ksft_print_msg("  under SCHED_NORMAL, %s: %.6g\n", what, value);
+}
+
+void skip(const char *why)
+{
+	snprintf(state->skipped, sizeof(state->skipped), "%s", why);
+	_exit(0);
+}
+
+void need_root(void)
+{
+	if (geteuid())
+		skip("needs root");
+}
+
+/* Each of the first @nr nodes with CPUs must have memory too. */
+void need_nodes(int nr)
+{
+	for (int i = 0; i < nr; i++)
+		if (i >= topo.nr_nodes || !topo.has_memory[topo.node[i]])
+			skip("needs more nodes with CPUs and memory");
+}
+
+void need_even_nodes(int nr, int min_cpus)
+{
+	need_nodes(topo.nr_nodes > nr ? topo.nr_nodes : nr);
+
+	for (int i = 0; i < topo.nr_nodes; i++)
+		if (topo.cpus_on[topo.node[i]] * topo.nr_nodes != topo.nr_cpus)
+			skip("needs nodes of equal size");
+
+	if (topo.nr_cpus < topo.nr_nodes * min_cpus)
+		skip("needs more CPUs on each node");
+	if (read_value("", "/sys/devices/system/cpu/smt/active") == 1)
+		skip("needs SMT to be off");
+}
+
+void enter_class(void)
+{
+	errno = set_policy(0, POLICY_AFFINE, 0);
+	if (errno)
+		err(1, "SCHED_AFFINE");
+}
+
+void become_nobody(void)
+{
+	if (!geteuid() && (setgroups(0, NULL) || setgid(NOBODY) || setuid(NOBODY)))
+		err(1, "setuid");
+	prctl(PR_SET_DUMPABLE, 1);
+}
+
+/* Run part of a case in a child, whose checks count. */
+void in_child(void (*fn)(void))
+{
+	pid_t pid = fork();
+
+	if (!pid) {
+		fn();
+		_exit(0);
+	}
+	CHECK_EQ(wait_for(pid), 0);
+}
+
+static struct undo *remember(const char *path)
+{
+	for (int i = 0; i < state->nr_undo; i++)
+		if (!strcmp(state->undo[i].path, path))
+			return NULL;
+
+	if (state->nr_undo == ARRAY_SIZE(state->undo))
+		errx(1, "too many settings");
+
+	state->undo[state->nr_undo] = (struct undo){};
+	snprintf(state->undo[state->nr_undo].path, sizeof(state->undo->path), "%s", path);
+	return &state->undo[state->nr_undo++];
+}
+
+static int set_number(const char *path, long value)
+{
+	long long old = read_value("", "%s", path);
+	struct undo *undo;
+	char text[32];
+
+	need_root();
+	if (old < 0)
+		return ENOENT;
+
+	undo = remember(path);
+	if (undo)
+		snprintf(undo->value, sizeof(undo->value), "%lld", old);
+
+	snprintf(text, sizeof(text), "%ld", value);
+	return write_file(text, "%s", path);
+}
+
+void set_tunable(const char *name, long value)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/proc/sys/kernel/sched_affine_%s", name);
+	errno = set_number(path, value);
+	if (errno)
+		err(1, "%s = %ld", path, value);
+}
+
+void set_numa_balancing(int mode)
+{
+	if (set_number("/proc/sys/kernel/numa_balancing", mode) && mode)
+		skip("needs CONFIG_NUMA_BALANCING");
+}
+
+void set_cpu_online(int cpu, bool online)
+{
+	char path[96];
+
+	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
+	errno = set_number(path, online);
+	if (errno == ENOENT)
+		skip("needs CPU hotplug");
+	if (errno)
+		err(1, "%s = %d", path, online);
+}
+
+static bool root_enables(const char *controller)
+{
+	FILE *file = fopen(CGROUP_ROOT "/cgroup.subtree_control", "r");
+	bool found = false;
+	char word[32];
+
+	if (!file)
+		skip("needs cgroup v2 at " CGROUP_ROOT);
+
+	while (fscanf(file, "%31s", word) == 1)
+		found |= !strcmp(word, controller);
+
+	fclose(file);
+	return found;
+}
+
+/* Returns the path of a new cgroup that has @controller. */
+const char *make_cgroup(const char *name, const char *controller)
+{
+	struct undo *undo;
+	char text[96];
+
+	need_root();
+
+	if (!root_enables(controller)) {
+		snprintf(text, sizeof(text), "+%s", controller);
+		if (write_file(text, CGROUP_ROOT "/cgroup.subtree_control"))
+			skip("needs a cgroup controller that is not there");
+
+		undo = remember(CGROUP_ROOT "/cgroup.subtree_control") ?: &(struct undo){};
+		snprintf(undo->value, sizeof(undo->value), "-%s", controller);
+	}
+
+	snprintf(text, sizeof(text), CGROUP_ROOT "/sched_affine_%s", name);
+	if (mkdir(text, 0755))
+		err(1, "%s", text);
+
+	return remember(text)->path;
+}
+
+double local_pct(void)
+{
+	struct usage usage = jobs_usage();
+
+	return percent(usage.local_ns, usage.cpu_ns);
+}
+
+double busy_pct(unsigned int ms)
+{
+	return percent(jobs_usage().cpu_ns, (double)ms * MSEC * topo.nr_cpus);
+}
+
+double node_pct(const struct job *job, int node)
+{
+	struct usage usage = job ? job_usage(job) : jobs_usage();
+
+	return percent(usage.node_ns[node], usage.cpu_ns);
+}
+
+/* How many jobs have, or ended with, their home on @node. */
+int homed_on(int node)
+{
+	int nr = 0;
+
+	for_each_job(job)
+		nr += (job->end_ns ? job->last_home : home_of(job->tid)) == node;
+	return nr;
+}
+
+void check_even_homes(void)
+{
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_EQ(homed_on(topo.node[i]), jobs_count() * topo.cpus_on[topo.node[i]] /
+						 topo.nr_cpus);
+}
+
+static void clean_up(pid_t group)
+{
+	kill(-group, SIGKILL);
+	while (wait_for(-1) >= 0)
+		;
+
+	while (state->nr_undo) {
+		struct undo *undo = &state->undo[--state->nr_undo];
+
+		if (undo->value[0] ? write_file(undo->value, "%s", undo->path) : rmdir(undo->path))
+			ksft_print_msg("could not restore %s\n", undo->path);
+	}
+
+	jobs_reset();
+}
+
+static void switch_off(const char *feature)
+{
+	char name[64];
+	long value;
+
+	if (feature && sscanf(feature, "%63[^=]=%ld", name, &value) == 2)
+		set_tunable(name, value);
+}
+
+static void run_case(const struct test *test, bool feature_off)
+{
+	long long homed = pools_sum("homed_tasks");
+	int status = 0;
+	pid_t pid;
+
+	*state = (struct state){};
+	ksft_print_msg("%s\n", test->name);
+
+	pid = fork();
+	if (pid < 0)
+		ksft_exit_fail_perror("fork");
+	if (!pid) {
+		setpgid(0, 0);
+		signal(SIGINT, SIG_DFL);
+		signal(SIGTERM, SIG_DFL);
+		alarm(TIMEOUT_S);
+		set_policy(0, SCHED_OTHER, 0);
+		switch_off(feature_off ? test->feature : NULL);
+		test->run();
+		_exit(0);
+	}
+
+	while (waitpid(pid, &status, 0) < 0 && !interrupted)
+		;
+	clean_up(pid);
+	if (interrupted)
+		ksft_exit_fail_msg("interrupted\n");
+
+	CHECK_EQ(status, 0);
+	CHECK(WAIT_FOR(pools_sum("homed_tasks") <= homed, 2000) <= 2000);
+
+	if (state->skipped[0] && !state->failed)
+		ksft_test_result_code(KSFT_SKIP, test->name, "%s", state->skipped);
+	else
+		ksft_test_result(state->failed == feature_off, "%s%s\n", test->name,
+				 feature_off ? " fails with its feature off" : "");
+
+	/* Let the load of this case fade before the next. */
+	sleep_ms(300);
+}
+
+static void on_interrupt(int sig)
+{
+	interrupted = sig;
+}
+
+/*
+ * usage: TEST [--feature-off] [CASE]...
+ *
+ * With --feature-off a case passes if it fails without its feature, and only the
+ * cases whose feature can be switched off on this kernel are run.
+ */
+int run_tests(const struct test *tests, int nr, int argc, char **argv)
+{
+	bool has_class = !access("/proc/sched_affine", F_OK), feature_off, chosen[nr];
+	struct sigaction action = { .sa_handler = on_interrupt };
+	int plan = 0;
+
+	jobs_init(argc, argv);
+	setvbuf(stdout, NULL, _IOLBF, 0);
+	feature_off = argc > 1 && !strcmp(argv[1], "--feature-off");
+
+	for (int i = 0; i < nr; i++)
+		chosen[i] = argc == 1 + feature_off;
+
+	for (int arg = 1 + feature_off, i; arg < argc; arg++) {
+		for (i = 0; i < nr && strcmp(argv[arg], tests[i].name); i++)
+			;
+		if (i == nr)
+			errx(2, "there is no case '%s'", argv[arg]);
+		chosen[i] = true;
+	}
+
+	for (int i = 0; i < nr; i++) {
+		chosen[i] &= !feature_off || has_class == !!tests[i].feature;
+		plan += chosen[i];
+	}
+
+	ksft_print_header();
+	if (!has_class && !feature_off)
+		ksft_exit_skip("needs CONFIG_SCHED_CLASS_AFFINE\n");
+	ksft_set_plan(plan);
+
+	state = shared_alloc(sizeof(*state));
+	prctl(PR_SET_CHILD_SUBREAPER, 1);
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+
+	for (int i = 0; i < nr; i++)
+		if (chosen[i])
+			run_case(&tests[i], feature_off);
+
+	ksft_finished();
+}

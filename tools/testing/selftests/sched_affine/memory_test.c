@@ -1,0 +1,370 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Home follows memory, and memory follows home. The cases that do not set
+ * kernel.numa_balancing themselves must pass under each of its values.
+ */
+#include <fcntl.h>
+#include <linux/mempolicy.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+
+#include "lib/test.h"
+
+#define FIRST	topo.node[0]
+#define LAST	topo.node[topo.nr_nodes - 1]
+
+static void start_on(int node, int flags, struct area *area, size_t bytes, bool huge)
+{
+	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	CHECK_EQ(set_home(0, node, flags), 0);
+	area_reserve(area, bytes, huge);
+	area_fill(area);
+	work_for_ms(area, 100);
+}
+
+static void move_all_pages(int from, int to)
+{
+	unsigned long old = 1UL << from, new = 1UL << to;
+
+	CHECK(syscall(SYS_migrate_pages, 0, MAX_NODES + 1, &old, &new) >= 0);
+}
+
+static void home_follows_memory(void)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 64 * MIB, false);
+	move_all_pages(FIRST, LAST);
+
+	CHECK_MAX("ms until it is there",
+		  WORK_UNTIL(&area, home_of(0) == LAST && current_node() == LAST, 10000), 10000);
+	work_for_ms(&area, 3000);
+	CHECK(task_says(0, "home_reason", "memory"));
+	CHECK_MIN("pages still there, %", area_share(&area, LAST), 100);
+}
+
+static void fixed_home_never_follows(void)
+{
+	struct area area;
+
+	start_on(FIRST, HOME_FIXED, &area, 16 * MIB, false);
+	move_all_pages(FIRST, LAST);
+	work_for_ms(&area, 4000);
+	CHECK_EQ(home_of(0), FIRST);
+}
+
+static void memory_follows_home(void)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 64 * MIB, false);
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+
+	CHECK_MAX("ms until 90% are there", WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 5000),
+		  5000);
+	CHECK(area_intact(&area));
+	CHECK_MIN("pages that it moved itself", task_stat(0, "pages_moved"), area.pages * 0.85);
+}
+
+static void huge_pages_move_whole(void)
+{
+	long long huge_kb, split = vmstat("thp_split_page");
+	struct area area;
+
+	start_on(FIRST, 0, &area, 32 * MIB, true);
+	huge_kb = read_value("AnonHugePages", "/proc/self/smaps_rollup");
+	if (huge_kb <= 0)
+		skip("needs transparent huge pages");
+
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	CHECK_MAX("ms until all are there",
+		  WORK_UNTIL(&area, area_share(&area, LAST) == 100, 5000), 5000);
+	CHECK_EQ(read_value("AnonHugePages", "/proc/self/smaps_rollup"), huge_kb);
+	CHECK_EQ(vmstat("thp_split_page"), split);
+	CHECK(area_intact(&area));
+}
+
+/* A pipe holds a reference to each page that was spliced into it. */
+static void hold_pages(struct area *area)
+{
+	struct iovec iov = { area->base, area->pages * getpagesize() };
+	int fds[2];
+
+	CHECK(!pipe(fds) && fcntl(fds[1], F_SETPIPE_SZ, (int)iov.iov_len) > 0);
+	CHECK_EQ(vmsplice(fds[1], &iov, 1, SPLICE_F_NONBLOCK), iov.iov_len);
+}
+
+static void some_pages_never_move(void)
+{
+	struct area shared, locked, bound, held, private;
+	unsigned long mask = 1UL << FIRST;
+
+	start_on(FIRST, 0, &shared, 4 * MIB, false);
+	if (!fork())
+		for (;;)
+			pause();
+
+	area_create(&locked, 4 * MIB);
+	area_create(&bound, 4 * MIB);
+	area_create(&held, MIB / 2);
+	area_create(&private, 4 * MIB);
+	if (mlock(locked.base, 4 * MIB))
+		skip("needs to lock 4 MiB");
+	CHECK_EQ(syscall(SYS_mbind, bound.base, 4 * MIB, MPOL_BIND, &mask, MAX_NODES + 1, 0), 0);
+	hold_pages(&held);
+
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	work_for_ms(&private, 1000);
+
+	CHECK_MIN("private, moved, %", area_share(&private, LAST), 95);
+	CHECK_MAX("shared, moved, %", area_share(&shared, LAST), 0);
+	CHECK_MAX("locked, moved, %", area_share(&locked, LAST), 0);
+	CHECK_MAX("bound, moved, %", area_share(&bound, LAST), 0);
+	CHECK_MAX("held by the kernel, moved, %", area_share(&held, LAST), 0);
+}
+
+static void locked_pages_do_not_undo_a_named_home(void)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 6 * MIB, false);
+	if (mlock(area.base, 6 * MIB))
+		skip("needs to lock 6 MiB");
+
+	CHECK_EQ(set_home(0, LAST, 0), 0);
+	work_for_ms(&area, 4000);
+	CHECK_EQ(home_of(0), LAST);
+}
+
+static void migration_is_rate_limited(void)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 32 * MIB, false);
+	set_tunable("migrate_rate_mb_per_s", 8);
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+
+	work_for_ms(&area, 2000);
+	CHECK(task_says(0, "memory_state", "migrating"));
+	CHECK_RANGE("MiB in 2 s at 8 MiB/s", area_share(&area, LAST) * 32 / 100, 10, 19);
+}
+
+/* Leave @kb free on @node, with memory that a sleeping child holds. */
+static void fill_node(int node, long kb)
+{
+	int *done = shared_alloc(sizeof(*done));
+	unsigned long mask = 1UL << node;
+	struct area area;
+
+	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
+		skip("would fill a node of more than 4 GiB");
+
+	if (!fork()) {
+		set_policy(0, SCHED_OTHER, 0);
+		syscall(SYS_set_mempolicy, MPOL_PREFERRED, &mask, MAX_NODES + 1);
+		area_reserve(&area, (node_meminfo_kb(node, "MemFree") - kb) * 1024, true);
+		area_fill(&area);
+		__atomic_store_n(done, 1, __ATOMIC_RELEASE);
+		for (;;)
+			pause();
+	}
+
+	WAIT_FOR(__atomic_load_n(done, __ATOMIC_ACQUIRE), 60000);
+}
+
+static void migration_stops_short_of_the_watermark(void)
+{
+	long long reclaim;
+	struct area area;
+
+	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	fill_node(LAST, 56 * 1024);
+	start_on(FIRST, 0, &area, 96 * MIB, false);
+	reclaim = vmstat("pageoutrun");
+
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	work_for_ms(&area, 1500);
+	CHECK(task_says(0, "memory_state", "cooling"));
+	CHECK_RANGE("pages moved, %", area_share(&area, LAST), 1, 58);
+	CHECK_EQ(vmstat("pageoutrun"), reclaim);
+}
+
+static void placement_avoids_a_node_short_of_memory(void)
+{
+	need_even_nodes(2, 2);
+	fill_node(FIRST, 24 * 1024);
+
+	CHECK_EQ(set_home(0, FIRST, 0), 0);
+	sleep_ms(100);
+	jobs_start(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_wait_ready();
+	CHECK_EQ(homed_on(FIRST), 0);
+}
+
+static void running_process_is_adopted_where_its_memory_is(void)
+{
+	int threads = topo.cpus_on[LAST] < 4 ? topo.cpus_on[LAST] : 4;
+	long long moved;
+
+	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	pin_to_node(0, LAST);
+	jobs_start(threads, &(struct job_spec){ .start = BY_THREAD, .bytes = 200 * MIB / threads });
+	jobs_wait_ready();
+
+	/* They all run elsewhere when they enter the class. */
+	moved = vmstat("pgmigrate_success");
+	pin_to_node(0, FIRST);
+	unpin(0);
+	enter_class();
+	for_each_job(job) {
+		pin_to_node(job->tid, FIRST);
+		unpin(job->tid);
+		CHECK_EQ(set_policy(job->tid, POLICY_AFFINE, 0), 0);
+	}
+	CHECK_EQ(homed_on(LAST), threads);
+
+	sleep_ms(500);
+	jobs_measure(2500);
+	CHECK_EQ(homed_on(LAST), threads);
+	CHECK_MIN("local, %", local_pct(), 98);
+	CHECK_MAX("pages moved", vmstat("pgmigrate_success") - moved, 0);
+}
+
+/* Hinting faults while a task with two threads works on pages that are not all local. */
+static double hinting_faults(int policy)
+{
+	long long faults = vmstat("numa_hint_faults");
+
+	set_policy(0, policy, 0);
+	jobs_start(2, &(struct job_spec){ .start = BY_THREAD, .bytes = 50 * MIB });
+	jobs_wait_ready();
+	jobs_measure(4000);
+	faults = vmstat("numa_hint_faults") - faults;
+	if (policy == POLICY_AFFINE)
+		CHECK_MIN("local, %", local_pct(), 95);
+
+	jobs_stop();
+	return faults;
+}
+
+static void one_home_takes_no_hinting_faults(void)
+{
+	need_even_nodes(2, 3);
+	set_numa_balancing(1);
+
+	/* The faults are counted for the whole machine, so the two take turns. */
+	CHECK_MAX("faults", hinting_faults(POLICY_AFFINE), 0);
+	CHECK_MIN("faults under SCHED_NORMAL", hinting_faults(SCHED_OTHER), 1000);
+}
+
+static void *idle_thread(void *arg)
+{
+	for (;;)
+		pause();
+	return arg;
+}
+
+static void process_with_idle_threads_gets_one_home(void)
+{
+	pthread_t thread;
+
+	need_even_nodes(2, 3);
+	enter_class();
+
+	for (int i = 0; i < 2 * topo.nr_cpus; i++) {
+		pthread_create(&thread, NULL, idle_thread, NULL);
+		if (i % topo.nr_cpus == topo.nr_cpus - 1 || i == topo.nr_cpus)
+			job_start(&(struct job_spec){ .start = BY_THREAD });
+	}
+
+	sleep_ms(2500);
+	jobs_measure(500);
+	CHECK(home_of(0) >= 0 && homed_on(home_of(0)) == jobs_count());
+	CHECK_MIN("local, %", local_pct(), 95);
+}
+
+static void balancer_moves_a_process_whole(void)
+{
+	int home = FIRST, threads = topo.cpus_on[home] - 1;
+
+	need_even_nodes(2, 3);
+	CHECK_EQ(set_home(0, home, 0), 0);
+	jobs_start(threads, &(struct job_spec){ .start = BY_THREAD });
+	jobs_wait_ready();
+	jobs_start(2, &(struct job_spec){ .set_home = true, .home = home, .home_flags = HOME_FIXED });
+
+	CHECK_MAX("ms until it moves", WAIT_FOR(home_of(0) != home, 6000), 6000);
+	sleep_ms(1000);
+	jobs_measure(500);
+
+	CHECK_EQ(homed_on(home_of(0)), threads);
+	for (int i = 1; i <= threads; i++)
+		CHECK_EQ(task_stat(jobs[i].tid, "home_changes"), 1);
+	CHECK_MIN("local, %", local_pct(), 95);
+}
+
+static long long rehomes(void)
+{
+	return pools_sum("balance_in") + pools_sum("memory_in") + pools_sum("other_in");
+}
+
+static void check_nothing_moves(int nr, enum job_start how, int allowed)
+{
+	long long pages, homes;
+
+	need_even_nodes(2, 2);
+	enter_class();
+	jobs_start(nr, &(struct job_spec){ .start = how });
+	sleep_ms(2000);
+
+	pages = vmstat("pgmigrate_success");
+	homes = rehomes();
+	jobs_measure(3000);
+	CHECK_MAX("pages moved after 2 s", vmstat("pgmigrate_success") - pages, allowed);
+	CHECK_MAX("re-homes after 2 s", rehomes() - homes, 0);
+	CHECK_MIN("local, %", local_pct(), 90);
+}
+
+static void jobs_that_fit_move_no_page(void)
+{
+	check_nothing_moves(topo.nr_cpus, BY_EXEC, 0);
+}
+
+static void surplus_job_moves_no_page(void)
+{
+	check_nothing_moves(topo.nr_cpus + 1, BY_EXEC, 0);
+}
+
+/* NUMA balancing, if on, may still move the few pages that the threads have in common. */
+static void wide_process_drags_no_page(void)
+{
+	long long pulled = pools_sum("pages_in");
+	int threads = 2 * topo.cpus_on[FIRST];
+
+	check_nothing_moves(threads, BY_THREAD,
+			    read_value("", "/proc/sys/kernel/numa_balancing") == 1 ? threads : 0);
+	CHECK_EQ(pools_sum("pages_in"), pulled);
+	CHECK(homed_on(home_of(0)) < jobs_count());
+}
+
+static const struct test tests[] = {
+	CASE(home_follows_memory, "follow_memory=0"),
+	CASE(fixed_home_never_follows, NULL),
+	CASE(memory_follows_home, "migrate_rate_mb_per_s=0"),
+	CASE(huge_pages_move_whole, "migrate_rate_mb_per_s=0"),
+	CASE(some_pages_never_move, "migrate_rate_mb_per_s=0"),
+	CASE(locked_pages_do_not_undo_a_named_home, NULL),
+	CASE(migration_is_rate_limited, "enabled=0"),
+	CASE(migration_stops_short_of_the_watermark, "migrate_rate_mb_per_s=0"),
+	CASE(placement_avoids_a_node_short_of_memory, "placement=0"),
+	CASE(running_process_is_adopted_where_its_memory_is, "enabled=0"),
+	CASE(one_home_takes_no_hinting_faults, "enabled=0"),
+	CASE(process_with_idle_threads_gets_one_home, "balance_interval_ms=0"),
+	CASE(balancer_moves_a_process_whole, "balance_interval_ms=0"),
+	CASE(jobs_that_fit_move_no_page, "placement=0"),
+	CASE(surplus_job_moves_no_page, "placement=0"),
+	CASE(wide_process_drags_no_page, "placement=2"),
+};
+
+TEST_MAIN(tests)

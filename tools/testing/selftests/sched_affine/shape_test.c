@@ -1,0 +1,121 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The classic workloads, judged by where they run and not by how fast.
+ */
+#include "lib/test.h"
+#include "workloads/workloads.h"
+
+/* Run a workload as the control, print its @name, and then run it in the class. */
+static struct result compare(void (*run)(const struct params *, struct result *),
+			     struct params params, const char *name)
+{
+	struct result control = {}, result = {};
+	int rows = params.rows;
+
+	params.rows = 0;
+	run(&params, &control);
+	note_control(name, metric(&control, name));
+	jobs_reset();
+	sleep_ms(300);
+
+	enter_class();
+	params.rows = rows;
+	run(&params, &result);
+	return result;
+}
+
+static void numa_test_returns_after_a_disturbance(void)
+{
+	struct params params = { .jobs = topo.nr_cpus, .work_ms = 2000, .mib = 4, .bursts = 3,
+				 .rows = 1 };
+	struct result result;
+
+	need_even_nodes(2, 2);
+	result = compare(run_numa_test, params, "local_pct");
+	CHECK_MIN("local, %", metric(&result, "local_pct"), 95);
+
+	for (int i = 1; i <= params.jobs; i++)
+		CHECK_EQ(main_node(&jobs[i].usage), jobs[i].first_node);
+}
+
+/* In 2002, tasks that forked and never exec'd all kept one home. */
+static void hackbench_uses_every_pool(void)
+{
+	struct params params = { .jobs = topo.nr_cpus / 2, .width = 4, .steps = 50 };
+	int share = params.jobs * 2 * params.width / topo.nr_nodes;
+
+	need_even_nodes(2, 2);
+	compare(run_hackbench, params, "same_node_pct");
+
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_RANGE("tasks of a pool", homed_on(topo.node[i]), share / 2, share * 3 / 2);
+}
+
+static void sdet_scripts_spread_and_stay_together(void)
+{
+	struct params params = { .jobs = topo.nr_cpus, .steps = 30 };
+	int scripts[MAX_NODES] = {};
+	struct result result;
+
+	need_even_nodes(2, 2);
+	result = compare(run_sdet, params, "local_pct");
+	CHECK_MIN("near their files, %", metric(&result, "local_pct"), 85);
+
+	for (int i = 1; i <= params.jobs; i++)
+		scripts[main_node(&jobs[i].usage)]++;
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_RANGE("scripts of a node", scripts[topo.node[i]],
+			    topo.cpus_on[topo.node[i]] * 0.75, topo.cpus_on[topo.node[i]] * 1.25);
+}
+
+static void build_leaves_no_cpu_idle(void)
+{
+	struct params params = { .jobs = topo.nr_cpus - 2, .steps = 12 * topo.nr_cpus };
+	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .work_ns = 1500 * MSEC };
+	struct result result = {};
+	const char *groups[2];
+
+	need_even_nodes(2, 2);
+	groups[0] = make_cgroup("hog0", "cpu");
+	groups[1] = make_cgroup("hog1", "cpu");
+	enter_class();
+
+	for (int i = 0; i < 2; i++) {
+		snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", groups[i]);
+		job_start(&spec);
+	}
+
+	run_build(&params, &result);
+	CHECK_MAX("idle while work waits, %", metric(&result, "wasted_pct"), 5);
+}
+
+static void barrier_threads_keep_their_first_touch(void)
+{
+	struct params params = { .jobs = topo.nr_cpus, .steps = 10, .work_ms = 10, .mib = 1 };
+	double worst = 100;
+
+	need_even_nodes(2, 2);
+	enter_class();
+
+	for (int run = 0; run < 20; run++) {
+		struct result result = {};
+
+		run_barrier(&params, &result);
+		check_even_homes();
+		if (metric(&result, "local_pct") < worst)
+			worst = metric(&result, "local_pct");
+		jobs_reset();
+	}
+
+	CHECK_MIN("least local of 20 runs, %", worst, 90);
+}
+
+static const struct test tests[] = {
+	CASE(numa_test_returns_after_a_disturbance, "placement=0"),
+	CASE(hackbench_uses_every_pool, "placement=1"),
+	CASE(sdet_scripts_spread_and_stay_together, "enabled=0"),
+	CASE(build_leaves_no_cpu_idle, NULL),
+	CASE(barrier_threads_keep_their_first_touch, "placement=2"),
+};
+
+TEST_MAIN(tests)

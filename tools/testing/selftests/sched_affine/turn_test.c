@@ -1,0 +1,115 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Surplus jobs take turns, and talkers gather.
+ */
+#include "lib/test.h"
+#include "workloads/workloads.h"
+
+/* The most CPU time that any of @nr hogs gets, over the least. */
+static double unfairness(int nr)
+{
+	double most = 0, least = 1e18;
+
+	jobs_start(nr, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_wait_ready();
+	jobs_measure(4000);
+
+	for_each_job(job) {
+		double ns = job_usage(job).cpu_ns;
+
+		most = ns > most ? ns : most;
+		least = ns < least ? ns : least;
+	}
+
+	return most / least;
+}
+
+static void check_turns(int nr)
+{
+	long long rehomes;
+
+	need_even_nodes(2, 2);
+	note_control("most CPU time / least", unfairness(nr));
+	jobs_stop();
+	sleep_ms(300);
+
+	enter_class();
+	rehomes = pools_sum("balance_in");
+	CHECK_MAX("most CPU time / least", unfairness(nr), 1.08);
+	CHECK_MIN("local, %", local_pct(), 90);
+	CHECK_EQ(pools_sum("balance_in"), rehomes);
+}
+
+static void one_surplus_job_has_no_victim(void)
+{
+	check_turns(topo.nr_cpus + 1);
+}
+
+static void one_surplus_job_a_node_stays_local(void)
+{
+	check_turns(topo.nr_cpus + topo.nr_nodes);
+	CHECK_MIN("local, %", local_pct(), 98);
+}
+
+/* Nice 5 weighs 335 against 1024. Nobody can use more than one CPU here. */
+static void turns_respect_nice(void)
+{
+	double ns[2] = {};
+
+	need_even_nodes(2, 2);
+	enter_class();
+	for (int i = 0; i < 2 * topo.nr_cpus + 1; i++)
+		job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = i < topo.nr_cpus ? 5 : 0 });
+
+	sleep_ms(1000);
+	jobs_measure(3000);
+	for_each_job(job)
+		ns[!!job->spec.nice] += job_usage(job).cpu_ns;
+
+	CHECK_RANGE("nice 0 against 5", ns[0] / (topo.nr_cpus + 1) / (ns[1] / topo.nr_cpus),
+		    2.75, 3.36);
+}
+
+static void check_talkers(struct params params)
+{
+	struct result result = {};
+
+	need_even_nodes(2, 2);
+	run_hackbench(&params, &result);
+	note_control("messages within a node, %", metric(&result, "same_node_pct"));
+	jobs_reset();
+	sleep_ms(300);
+
+	/* Two live children make those that follow independent jobs, which are spread. */
+	enter_class();
+	for (int i = 0; i < 2; i++)
+		if (!fork())
+			for (;;)
+				pause();
+	sleep_ms(300);
+
+	result.nr = 0;
+	run_hackbench(&params, &result);
+	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), 90);
+}
+
+static void pair_gathers(void)
+{
+	check_talkers((struct params){ .jobs = 1, .width = 1, .steps = 100000 });
+}
+
+static void groups_gather(void)
+{
+	check_talkers((struct params){ .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
+				       .steps = 4000 });
+}
+
+static const struct test tests[] = {
+	CASE(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
+	CASE(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
+	CASE(turns_respect_nice, NULL),
+	CASE(pair_gathers, "attract=0"),
+	CASE(groups_gather, "attract=0"),
+};
+
+TEST_MAIN(tests)
