@@ -2,6 +2,7 @@
 
 TOPOLOGY ?= 4x4
 MODE ?= parallel
+BENCH_OPTIONS = $(if $(CASE),--case "$(CASE)") $(if $(RUNS),--runs "$(RUNS)")
 
 help:
 	@sed -n 's/^## //p' Makefile
@@ -16,7 +17,16 @@ test:
 
 ## make test-full       also the slow ones
 test-full:
+	@$(if $(PARTS),,scripts/check each-patch)
 	@scripts/test.py --full $(PARTS)
+
+## make bench           the headline benchmarks; CASE=text picks others, RUNS=n repeats
+bench:
+	@scripts/bench.py $(BENCH_OPTIONS)
+
+## make bench-full      all benchmarks
+bench-full:
+	@scripts/bench.py --full $(BENCH_OPTIONS)
 
 ## make shell           a prompt in a guest; TOPOLOGY=2x16 MODE=counted
 shell:
@@ -39,5 +49,15 @@ import export:
 apply:
 	@scripts/series apply "$(TREE)"
 
+## make deb             packages of the kernel and of affinectl; CONFIG=FILE
+deb:
+	@scripts/deb "$(CONFIG)"
+
+## make install         install affinectl; PREFIX=/usr/local DESTDIR=
+install:
+	@mkdir -p out/affinectl
+	@$(MAKE) -C tools/sched/affinectl O="$(CURDIR)/out/affinectl" install \
+		$(if $(DESTDIR),DESTDIR="$(abspath $(DESTDIR))")
+
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
-.PHONY: help demo test test-full shell kernel check import export apply
+.PHONY: help demo test test-full bench bench-full shell kernel check import export apply deb install

@@ -155,7 +155,10 @@ static bool residency_step(struct mm_struct *mm, struct residency_walk *rw)
 		rw->cursor = residency_vma(vma) ? max(rw->cursor, vma->vm_start) : vma->vm_end;
 
 		while (rw->cursor < vma->vm_end) {
-			if (walk_page_range_vma(vma, rw->cursor, vma->vm_end, &residency_ops, rw) <= 0)
+			int stopped = walk_page_range_vma(vma, rw->cursor, vma->vm_end,
+							  &residency_ops, rw);
+
+			if (stopped <= 0)
 				rw->cursor = vma->vm_end;
 			else if (rw->budget <= 0)
 				return false;
@@ -189,10 +192,11 @@ static void residency_count(struct residency_walk *rw, struct vm_area_struct *vm
 bool residency_sample(struct mm_struct *mm, unsigned long *cursor, residency_count_t count,
 		      void *data)
 {
+	unsigned long tables = get_mm_counter(mm, MM_ANONPAGES) / PTRS_PER_PTE;
 	struct residency_walk rw = {
 		.cursor		= *cursor,
 		.budget		= SAMPLE_BUDGET,
-		.table_stride	= 1 + get_mm_counter(mm, MM_ANONPAGES) / PTRS_PER_PTE / SAMPLE_TABLES,
+		.table_stride	= 1 + tables / SAMPLE_TABLES,
 		.page_stride	= PTRS_PER_PTE / SAMPLE_PAGES,
 		.visit		= residency_count,
 		.count		= count,

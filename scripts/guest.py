@@ -38,8 +38,10 @@ class Guest:
     mode: str = "counted"
     flavour: str = "guest"
     append: str = ""
-    # Programs and files of the host to put in the guest, with their libraries.
+    # Programs and files of the host to put in the guest, as NAME, PATH or either=TARGET.
     extras: tuple[str, ...] = ()
+    # A kernel to boot instead of the flavour's.
+    image: str = ""
 
 
 def script(name: str, *args: str) -> str:
@@ -72,7 +74,7 @@ def install(root: Path, source: Path, target: str) -> None:
     path = root / target.lstrip("/")
     path.parent.mkdir(parents=True, exist_ok=True)
     if source.is_dir():
-        shutil.copytree(source, path, dirs_exist_ok=True)
+        shutil.copytree(source, path, dirs_exist_ok=True, ignore_dangling_symlinks=True)
         return
     shutil.copy(source, path)
     linked = subprocess.run(["ldd", str(source)], capture_output=True, text=True).stdout
@@ -88,14 +90,14 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
 
     tools = build("tools")
     install(root, SCRIPTS / "guest-init", "init")
+    (root / "etc").mkdir()
+    (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     install(root, Path(shutil.which("busybox") or "busybox"), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
     install(root, tools / "affinectl/affinectl", "usr/bin/affinectl")
     for program in (tools / "selftests").iterdir():
-        if program.is_file() and not program.suffix:
+        if program.is_file():
             shutil.copy(program, root / "tests")
-    for program in Path(script("series", "path")).glob("tools/testing/selftests/sched_affine/*.sh"):
-        shutil.copy(program, root / "tests")
     if guest.mode == "counted":
         shutil.copy(build(guest.flavour) / "halt/halt.ko", root)
 
@@ -121,7 +123,7 @@ def qemu_command(guest: Guest, initramfs: Path) -> list[str]:
              f"no_timer_check kunit.enable=0 {guest.append}"
     return ["qemu-system-x86_64", "-M", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-reboot",
             "-display", "none", *MODES[guest.mode], *topology.parse(guest.topology).qemu_options(),
-            "-kernel", str(build(guest.flavour) / "arch/x86/boot/bzImage"),
+            "-kernel", guest.image or str(build(guest.flavour) / "arch/x86/boot/bzImage"),
             "-initrd", str(initramfs), "-append", append]
 
 

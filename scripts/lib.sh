@@ -4,6 +4,9 @@
 
 set -euo pipefail
 
+# A calling make must not pass its variables on to the kernel's.
+unset MAKEFLAGS MAKELEVEL MFLAGS
+
 REPO=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 CACHE=${SCHED_AFFINE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/sched-affine}
 

@@ -5,10 +5,13 @@
 import argparse
 import os
 import re
+import subprocess
 import sys
+import tempfile
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import guest
 from test_plan import PARTS, Part
@@ -56,9 +59,11 @@ def run_part(part: Part) -> Counter[str]:
                     for index, command in enumerate(part.commands))
     start = time.monotonic()
     try:
-        guest.run(part.guest, job, tally.feed)
+        with tempfile.TemporaryDirectory() as folder:
+            guest.run(part.setup(part.guest, Path(folder)) if part.setup else part.guest,
+                      job, tally.feed)
         tally.record("passed", f"clean kernel log ({time.monotonic() - start:.0f} s)")
-    except guest.GuestError as error:
+    except (guest.GuestError, subprocess.CalledProcessError) as error:
         print(error, file=tally.log)
         tally.record("failed", str(error))
     return tally.counts
@@ -76,7 +81,7 @@ def main() -> int:
 
     parts = [part for part in PARTS
              if (part.name in args.parts if args.parts else args.full or not part.slow)]
-    guest.script("deps", "test")
+    guest.script("deps", "test", *(["test-full"] if any(part.setup for part in parts) else []))
     guest.prepare(*{part.guest.flavour for part in parts})
     LOGS.mkdir(parents=True, exist_ok=True)
     print(f"== Booting {len(parts)} guests; their output goes to {os.path.relpath(LOGS)}")

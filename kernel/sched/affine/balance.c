@@ -146,7 +146,7 @@ int affine_balance_script(struct task_struct *p, int home)
 	if (!affine_of(p) || !thread_group_empty(p))
 		return home;
 
-	if (!affine_settled(p))
+	if (affine_mem_state(p->mm) != AFFINE_MEM_SETTLED)
 		return home;
 
 	return affine_balance_task(p, home, AFFINE_PASSES_LARGE);

@@ -97,8 +97,9 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 		affine_update_lag(rq, p);
 	}
 
-	/* Nor interrupt a tickless task that is where it should be. */
-	if (cpu_of(rq) != smp_processor_id() && !guest)
+	/* Nor interrupt a tickless task that is at home, or that cannot get there. */
+	if (cpu_of(rq) != smp_processor_id() &&
+	    (!guest || (ae->fixed && affine_cpu_on(p, ae->home) >= nr_cpu_ids)))
 		return;
 
 	now = p->se.sum_exec_runtime;

@@ -9,6 +9,9 @@
 
 #include "internal.h"
 
+/* The tick in which a guest last set out for this CPU. All CPUs tick at once. */
+static DEFINE_PER_CPU(unsigned long, affine_claimed);
+
 /* Where a guest could go. */
 struct affine_way_home {
 	int			idle_cpu;
@@ -23,8 +26,8 @@ static bool affine_can_swap(struct task_struct *p, struct task_struct *other, st
 	unsigned long mine = affine_weight(p), theirs = affine_weight(other);
 	struct rq *here = task_rq(p);
 
-	if (!sched_affine_steers(other) || !affine_of(other) || !affine_rq_only_fair(here) ||
-	    !cpumask_test_cpu(cpu_of(here), other->cpus_ptr))
+	if (other == p || !sched_affine_steers(other) || !affine_of(other) ||
+	    !affine_rq_only_fair(here) || !cpumask_test_cpu(cpu_of(here), other->cpus_ptr))
 		return false;
 
 	if (READ_ONCE(here->nr_running) == 1 && READ_ONCE(rq->nr_running) == 1)
@@ -39,15 +42,15 @@ static bool affine_can_swap(struct task_struct *p, struct task_struct *other, st
 
 static void affine_scan_home(struct task_struct *p, int home, struct affine_way_home *way)
 {
-	const struct cpumask *span = affine_span(p);
+	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(home);
+	int cpu, first = cpumask_any_distribute(cpus);
 	unsigned long lightest = ULONG_MAX;
-	int cpu;
 
-	for_each_cpu_and(cpu, cpumask_of_node(home), p->cpus_ptr) {
+	for_each_cpu_wrap(cpu, cpus, first) {
 		struct rq *rq = cpu_rq(cpu);
 		struct task_struct *other;
 
-		if (!cpumask_test_cpu(cpu, span))
+		if (!cpumask_test_cpu(cpu, p->cpus_ptr) || !cpumask_test_cpu(cpu, span))
 			continue;
 
 		if (affine_cpu_free(p, cpu)) {
@@ -106,6 +109,13 @@ static bool affine_should_join(struct task_struct *p, int home, int cpu)
 	       affine_node_level(home, weight) <= affine_node_level(task_node(p), -weight * 3 / 4);
 }
 
+static bool affine_claim(int cpu)
+{
+	unsigned long now = jiffies;
+
+	return xchg(&per_cpu(affine_claimed, cpu), now) != now;
+}
+
 static void affine_swap(struct task_struct *p, struct task_struct *other, int cpu,
 			enum affine_move move)
 {
@@ -152,7 +162,7 @@ void affine_go_home(struct task_struct *p)
 		if (cpu_to_node(cpu) == home)
 			affine_swap(p, other, cpu, move);
 		put_task_struct(other);
-	} else if (cpu >= 0) {
+	} else if (cpu >= 0 && affine_claim(cpu)) {
 		WRITE_ONCE(p->affine->move, AFFINE_MOVE_ROOM);
 		migrate_task_to(p, cpu);
 	}

@@ -135,12 +135,8 @@ bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 		return true;
 	}
 
-	/* A newcomer has earned neither a turn nor a rest. */
-	if (old == NUMA_NO_NODE || why == AFFINE_WHY_EXEC) {
-		WRITE_ONCE(ae->lag, READ_ONCE(affine_pools[node].lag));
-		ae->tick_clock = sched_clock_cpu(task_cpu(p));
-		ae->tick_runtime = p->se.sum_exec_runtime;
-	}
+	if (old == NUMA_NO_NODE)
+		affine_reset_lag(p);
 
 	if (old != NUMA_NO_NODE && old != node)
 		ae->home_changes++;

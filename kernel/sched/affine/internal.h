@@ -119,6 +119,7 @@ struct affine_unit {
  * @next_work: the sum_exec_runtime at which @work is due
  * @move: why the class is moving it just now, for the statistics only
  * @wanted_since: jiffies when an idle remote CPU first asked for it in vain
+ * @wanted_mark: its count of sleeps and moves at that time
  * @pressure: the pool balancer's hysteresis
  * @pages_moved: pages that it has pulled home
  * @lag: see affine_lag_update()
@@ -133,7 +134,7 @@ struct affine_unit {
  * Allocated when the task first gets the policy, and freed with the task.
  *
  * @home, @why, @fixed, @home_changes and @placed change under task_rq_lock().
- * @charge, @next_work, @wanted_since, @lag and @tick_* change under its rq->lock.
+ * @charge, @next_work, @wanted_*, @lag and @tick_* change under its rq->lock.
  * @accounted, @away and @runtime follow the rules of set_task_cpu(). The rest
  * belongs to the task itself, except that its waker has @partners while it is off
  * the CPU. Whoever reads a field without its lock uses it as a hint.
@@ -149,6 +150,7 @@ struct sched_affine_entity {
 	u64			next_work;
 	enum affine_move	move;
 	unsigned long		wanted_since;
+	unsigned long		wanted_mark;
 	struct affine_pressure	pressure;
 	unsigned long		pages_moved;
 	long			lag;
@@ -192,6 +194,7 @@ struct affine_stats {
  * @nr_running: runnable tasks on its CPUs
  * @nr_guests: runnable tasks on its CPUs whose home is elsewhere
  * @lag: the weighted mean lag of its runnable affine tasks
+ * @lag_weight: their weight
  *
  * The sample is read without a lock, and may mix two consecutive ones.
  */
@@ -208,6 +211,7 @@ struct affine_pool {
 	unsigned int		nr_running;
 	unsigned int		nr_guests;
 	long			lag;
+	unsigned long		lag_weight;
 };
 
 /**
@@ -226,7 +230,7 @@ struct affine_pool {
  * @cool_until: jiffies when AFFINE_MEM_COOLING ends
  * @stranded: most of its memory could not follow a named home
  * @retries: how many more passes the pages that were left behind may get
- * @stalls: how many batches in a row could not start
+ * @stalled: jiffies since which no batch could start, or 0
  * @cursor: where the page table walk under way has got to
  * @vote: where that walk has found the pages
  * @last_winner: where the walk before found most of them, or NUMA_NO_NODE
@@ -249,7 +253,7 @@ struct sched_affine_mm {
 	unsigned long		cool_until;
 	bool			stranded;
 	unsigned int		retries;
-	unsigned int		stalls;
+	unsigned long		stalled;
 	unsigned long		cursor;
 	struct affine_vote	vote;
 	int			last_winner;
@@ -381,11 +385,12 @@ void affine_process_work(struct task_struct *p);
 /* memory.c */
 int affine_locate_memory(struct task_struct *p);
 void affine_request_pull(struct task_struct *p);
-bool affine_settled(struct task_struct *p);
+enum affine_mem_state affine_mem_state(struct mm_struct *mm);
 void affine_memory_review(struct task_struct *p, struct sched_affine_mm *am, bool rehomed);
 void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am);
 
 /* rotate.c */
+void affine_reset_lag(struct task_struct *p);
 void affine_update_lag(struct rq *rq, struct task_struct *p);
 bool affine_has_turn(struct task_struct *p, struct task_struct *other, bool across);
 void affine_push(struct task_struct *p);

@@ -44,7 +44,7 @@
 #define AFFINE_PULL_RETRIES	3
 
 /* A new thread without a home yet, or a reader of /proc, holds a pull up for far less. */
-#define AFFINE_PULL_STALLS	128
+#define AFFINE_STALL_JIFFIES	(5 * HZ)
 
 /* How many steps of a sample sched_setattr() waits for. */
 #define AFFINE_LOCATE_STEPS	32
@@ -118,14 +118,17 @@ void affine_request_pull(struct task_struct *p)
 	mmput(mm);
 }
 
-/* Is the memory of current neither on its way nor cooling down? */
-bool affine_settled(struct task_struct *p)
+/* The state of @mm, which may not have run since it finished cooling down. */
+enum affine_mem_state affine_mem_state(struct mm_struct *mm)
 {
-	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+	struct sched_affine_mm *am = READ_ONCE(mm->affine);
+	enum affine_mem_state state = am ? READ_ONCE(am->state) : AFFINE_MEM_SETTLED;
 
-	return !am || READ_ONCE(am->state) == AFFINE_MEM_SETTLED ||
-	       (READ_ONCE(am->state) == AFFINE_MEM_COOLING && !READ_ONCE(am->retries) &&
-		time_after_eq(jiffies, READ_ONCE(am->cool_until)));
+	if (state == AFFINE_MEM_COOLING && !READ_ONCE(am->retries) &&
+	    time_after_eq(jiffies, READ_ONCE(am->cool_until)))
+		return AFFINE_MEM_SETTLED;
+
+	return state;
 }
 
 /* Does another process use the mm of current? A passing reference looks the same. */
@@ -161,7 +164,7 @@ static void affine_mem_event(struct sched_affine_mm *am, enum affine_mem_event e
 	WRITE_ONCE(am->state, state);
 	am->cool_until = jiffies + AFFINE_COOL_JIFFIES;
 	am->last_winner = NUMA_NO_NODE;
-	am->stalls = 0;
+	am->stalled = 0;
 	am->pressure.passes = 0;
 	affine_restart_walk(am);
 }
@@ -260,11 +263,12 @@ void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
 		return;
 
 	if (am->home == NUMA_NO_NODE || affine_mm_shared(p) || !affine_span_known(p)) {
-		if (++am->stalls > AFFINE_PULL_STALLS)
+		am->stalled = am->stalled ?: jiffies;
+		if (jiffies - am->stalled > AFFINE_STALL_JIFFIES)
 			affine_stop_pull(am, false, false);
 		return;
 	}
-	am->stalls = 0;
+	am->stalled = 0;
 
 	/* While a fixed home is out of reach, the pages stay near the task. */
 	pull.node = affine_memory_node(p, am->home);

@@ -280,6 +280,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	WRITE_ONCE(pool->nr_running, nr_running);
 	WRITE_ONCE(pool->nr_guests, census.nr_guests / AFFINE_TASK);
 	WRITE_ONCE(pool->lag, div64_long(census.lag_sum, max(census.lag_weight, 1UL)));
+	WRITE_ONCE(pool->lag_weight, census.lag_weight);
 	affine_sample_memory(&pool->sample, node);
 }
 
@@ -293,6 +294,7 @@ void affine_pool_read(int node, struct affine_view *view)
 	if (now - stamp > AFFINE_SAMPLE_JIFFIES && try_cmpxchg(&pool->stamp, &stamp, now))
 		affine_pool_sample(pool, node);
 
+	/* This may mix two samples, either of which would do. */
 	*view = data_race(pool->sample);
 	charged = affine_pool_charged(pool);
 	affine_demand_add(&view->demand, &charged);

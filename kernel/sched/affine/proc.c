@@ -16,13 +16,11 @@ static const char *affine_state_name(struct task_struct *p)
 		[AFFINE_MEM_MIGRATING]	= "migrating",
 		[AFFINE_MEM_COOLING]	= "cooling",
 	};
-	struct sched_affine_mm *am;
 
 	/* Unlike a reference, this does not make the mm look shared. */
 	guard(task_lock)(p);
 
-	am = p->mm ? READ_ONCE(p->mm->affine) : NULL;
-	return names[am ? READ_ONCE(am->state) : AFFINE_MEM_SETTLED];
+	return names[p->mm && affine_applies(p) ? affine_mem_state(p->mm) : AFFINE_MEM_SETTLED];
 }
 
 /* A copy of the state of @p, with its run time booked up to the last tick. */

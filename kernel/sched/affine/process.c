@@ -188,8 +188,9 @@ static void affine_unite(struct task_struct *p, struct sched_affine_mm *am, int 
 
 	affine_pool_view(p, node, &view);
 
-	if (am->named || am->wide_until || !view.spare_pages || view.free_pages < affine_baggage(p) ||
-	    !affine_can_unite(p, node, &extra) || !affine_fits(&view, extra.busy, view.cores)) {
+	if (am->named || am->wide_until || !view.spare_pages ||
+	    view.free_pages < affine_baggage(p) || !affine_can_unite(p, node, &extra) ||
+	    !affine_fits(&view, extra.busy, view.cores)) {
 		am->pressure.passes = 0;
 		return;
 	}
@@ -229,7 +230,7 @@ static void __affine_process_work(struct task_struct *p, struct sched_affine_mm 
 
 	affine_memory_pull(p, am);
 
-	if (!affine_settled(p))
+	if (affine_mem_state(p->mm) != AFFINE_MEM_SETTLED)
 		return;
 
 	if (am->pinned)

@@ -22,6 +22,9 @@
 
 #define AFFINE_ROTATE_CPUS	32
 
+/* A task that has been absent for this long starts again as a newcomer. */
+#define AFFINE_ABSENT_NS	(250 * NSEC_PER_MSEC)
+
 /* A turn on another node takes this many times the lag of one within the node. */
 #define AFFINE_ROTATE_ACROSS	2
 
@@ -33,6 +36,42 @@ static u64 affine_breaks(struct task_struct *p)
 #else
 	return p->nvcsw;
 #endif
+}
+
+/* The mean lag on the machine, from recent samples. O(nodes) for one caller in a tick. */
+static long affine_mean_lag(void)
+{
+	static unsigned long stamp;
+	static long mean;
+	unsigned long weight = 0, now = jiffies, last = READ_ONCE(stamp);
+	s64 sum = 0;
+	int node;
+
+	if (last == now || !try_cmpxchg(&stamp, &last, now))
+		return READ_ONCE(mean);
+
+	for_each_node_state(node, N_CPU) {
+		struct affine_pool *pool = &affine_pools[node];
+		unsigned long part = READ_ONCE(pool->lag_weight);
+
+		if (now - READ_ONCE(pool->stamp) <= AFFINE_GEN_JIFFIES) {
+			sum += (s64)READ_ONCE(pool->lag) * part;
+			weight += part;
+		}
+	}
+
+	WRITE_ONCE(mean, div64_long(sum, max(weight, 1UL)));
+	return READ_ONCE(mean);
+}
+
+/* A newcomer has earned neither a turn nor a rest, on any node. */
+void affine_reset_lag(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+
+	WRITE_ONCE(ae->lag, affine_mean_lag());
+	ae->tick_clock = sched_clock_cpu(task_cpu(p));
+	ae->tick_runtime = p->se.sum_exec_runtime;
 }
 
 void affine_update_lag(struct rq *rq, struct task_struct *p)
@@ -47,8 +86,18 @@ void affine_update_lag(struct rq *rq, struct task_struct *p)
 	ae->tick_runtime = p->se.sum_exec_runtime;
 	ae->tick_breaks = affine_breaks(p);
 
-	/* Time lost to sleep, a quota or pinning is not for other tasks to make up. */
-	if (own_choice || runnable <= 0 || runnable > 2 * NSEC_PER_SEC || served > 2 * NSEC_PER_SEC)
+	/*
+	 * Time lost to sleep, a quota or pinning is not for others to make up. Such a task
+	 * drifts to the mean, so that it is neither always the victim nor always relieved.
+	 */
+	if (own_choice) {
+		long gap = affine_mean_lag() / 8 - ae->lag / 8;
+
+		WRITE_ONCE(ae->lag, runnable > AFFINE_ABSENT_NS ? affine_mean_lag() : ae->lag + gap);
+		return;
+	}
+
+	if (runnable <= 0 || runnable > 2 * NSEC_PER_SEC || served > 2 * NSEC_PER_SEC)
 		return;
 
 	us = (u32)served / NSEC_PER_USEC;
@@ -114,7 +163,7 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
 	bool across = node != task_node(p) && node != affine_home(mover);
 	unsigned long room = affine_rq_weight(task_rq(p));
-	s64 limit = affine_lag(p) - affine_margin(p, across);
+	s64 limit = max(affine_lag(p), affine_lag(mover)) - affine_margin(p, across);
 	int cpu, first = cpumask_any_distribute(cpus), left = AFFINE_ROTATE_CPUS;
 
 	/* The other CPU may end up as loaded as this one is now, and no more. */
@@ -127,10 +176,10 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 		if (!cpumask_test_cpu(cpu, mover->cpus_ptr) || !cpumask_test_cpu(cpu, span))
 			continue;
 
-		/* Tasks of other classes have not agreed to take turns. */
+		/* Other classes have not agreed to take turns, and a pinned task cannot. */
 		other = rcu_dereference(rq->curr);
 		if (affine_rq_weight(rq) < room && affine_rq_only_fair(rq) &&
-		    sched_affine_steers(other) && affine_of(other) &&
+		    sched_affine_steers(other) && affine_of(other) && other->nr_cpus_allowed > 1 &&
 		    limit - affine_lag(other) > turn->excess && sched_core_cookie_match(rq, mover)) {
 			turn->excess = limit - affine_lag(other);
 			turn->cpu = cpu;
@@ -195,7 +244,7 @@ void affine_push(struct task_struct *p)
 	}
 
 	/* Otherwise it is for the neighbour to send current away, when it runs. */
-	if (affine_lag(mover) > affine_lag(p))
+	if (affine_lag(mover) > affine_lag(p) && p->nr_cpus_allowed > 1)
 		return;
 
 	affine_find_turn(p, mover, task_node(p), &turn);

@@ -10,6 +10,9 @@
 /* How many candidates a search for an idle CPU looks at. */
 #define AFFINE_IDLE_PROBES	16
 
+/* Scratch space for that search, with interrupts off. */
+static DEFINE_PER_CPU(struct cpumask, affine_idle_mask);
+
 /* May @p go to @cpu, and would it run there at once? */
 bool affine_cpu_free(struct task_struct *p, int cpu)
 {
@@ -24,26 +27,30 @@ bool affine_cpu_free(struct task_struct *p, int cpu)
  */
 int affine_find_idle(struct task_struct *p, int home, int max_distance)
 {
-	const struct cpumask *idle = sched_idle_candidates(), *span = affine_span(p);
-	const struct cpumask *hop, *nearer = cpu_none_mask;
-	int cpu, probes = AFFINE_IDLE_PROBES;
+	int cpu = task_cpu(p), probes = AFFINE_IDLE_PROBES;
+	const struct cpumask *hop;
+	struct cpumask *cpus;
 
-	if (!cpumask_intersects(idle, p->cpus_ptr))
+	guard(irqsave)();
+
+	cpus = this_cpu_ptr(&affine_idle_mask);
+	if (!cpumask_and(cpus, sched_idle_candidates(), p->cpus_ptr) ||
+	    !cpumask_and(cpus, cpus, affine_span(p)))
 		return -1;
 
 	for_each_numa_hop_mask(hop, home) {
-		for_each_cpu_and(cpu, hop, idle) {
-			if (cpumask_test_cpu(cpu, nearer) || !cpumask_test_cpu(cpu, p->cpus_ptr) ||
-			    !cpumask_test_cpu(cpu, span))
-				continue;
-			if (node_distance(home, cpu_to_node(cpu)) >= max_distance)
+		for (;;) {
+			int next = cpumask_next_and_wrap(cpu, cpus, hop);
+
+			if (next >= nr_cpu_ids)
+				break;
+			if (!probes-- || node_distance(home, cpu_to_node(next)) >= max_distance)
 				return -1;
-			if (affine_cpu_free(p, cpu))
-				return cpu;
-			if (!--probes)
-				return -1;
+			if (affine_cpu_free(p, next))
+				return next;
+
+			__cpumask_clear_cpu(next, cpus);
 		}
-		nearer = hop;
 	}
 
 	return -1;
@@ -141,14 +148,17 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 static bool affine_may_steal(struct task_struct *p)
 {
 	unsigned long delay = msecs_to_jiffies(affine_tunable(steal_delay_ms));
+	unsigned long mark = p->nvcsw + p->se.nr_migrations;
 	struct sched_affine_entity *ae = p->affine;
 
 	if (!delay)
 		return true;
 
-	/* They ask far more often than this, so an older request was another episode. */
-	if (jiffies - ae->wanted_since > delay + HZ / 2)
+	/* The wait starts again after a sleep, a move, or a long time without a request. */
+	if (ae->wanted_mark != mark || jiffies - ae->wanted_since > delay + 2 * HZ) {
+		ae->wanted_mark = mark;
 		ae->wanted_since = jiffies;
+	}
 
 	return jiffies - ae->wanted_since >= delay;
 }

@@ -28,7 +28,8 @@ static void check_nodes(void)
 	char *nodes = read_file(NODE_DIR "/has_cpu"), line[256];
 
 	if (nodes && strpbrk(nodes, ",-")) {
-		snprintf(line, sizeof(line), "nodes %.*s have CPUs", (int)strcspn(nodes, "\n"), nodes);
+		snprintf(line, sizeof(line), "nodes %.*s have CPUs",
+			 (int)strcspn(nodes, "\n"), nodes);
 		say("ok", line);
 	} else {
 		say("blocked", "only one node has CPUs, so there is nothing to choose between");

@@ -28,7 +28,7 @@ struct attr {
 };
 
 static const char no_class[] =
-	"this kernel has no SCHED_AFFINE (" POOLS_FILE " is missing); it needs CONFIG_SCHED_CLASS_AFFINE";
+	"this kernel has no SCHED_AFFINE; it needs CONFIG_SCHED_CLASS_AFFINE";
 
 /* The policy's number is not reserved, and may mean something else to another kernel. */
 bool kernel_has_class(void)
@@ -121,7 +121,7 @@ const char *explain(int error, pid_t tid, const struct home *home)
 	if (error == ENOSYS && !kernel_has_class())
 		return no_class;
 	if (error == EPERM)
-		return "permission denied: it needs the task's owner, or CAP_SYS_NICE and for a home CAP_SYS_PTRACE";
+		return "permission denied; it takes the task's owner, or root";
 	if (error == EINVAL && is_kernel_thread(tid))
 		return "it is a kernel thread";
 	if (error != EINVAL || !home || home->node < 0)

@@ -4,6 +4,8 @@ CFLAGS += -O2 -g -Wall -Wextra -pthread
 LDLIBS += -pthread
 
 TEST_GEN_PROGS := $(patsubst %.c,%,$(wildcard *_test.c))
+TEST_PROGS := affinectl_test.sh trace_test.sh
+TEST_FILES := shell_lib.sh
 TEST_GEN_PROGS_EXTENDED := workload example
 
 LOCAL_HDRS := $(wildcard lib/*.h workloads/*.h)

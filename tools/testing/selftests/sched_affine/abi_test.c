@@ -245,23 +245,22 @@ static void fixed_home_is_inherited(void)
 	}
 }
 
-/* The one child of the task that execs stays with it; the others are placed afresh. */
+/* Placement would never choose that node, which is full. */
 static void named_home_survives_exec(void)
 {
-	char script[256];
+	char line[32];
 
 	need_nodes(2);
-	snprintf(script, sizeof(script),
-		 "for i in 1 2 3 4; do sleep 2 & p=\"$p /proc/$!/sched_affine\"; done; grep -qx 'home %d' /proc/$$/sched_affine && grep -h '^home ' $p | grep -qvx 'home %d'",
-		 topo.node[1], topo.node[1]);
-
 	jobs_start(topo.cpus_on[topo.node[1]], &(struct job_spec){
 		.set_home = true, .home = topo.node[1], .home_flags = HOME_FIXED });
 	jobs_wait_ready();
 
 	CHECK_EQ(set_home(0, topo.node[1], 0), 0);
-	execl("/bin/sh", "sh", "-c", script, NULL);
-	skip("needs /bin/sh");
+	CHECK(home_of(job_start(&(struct job_spec){ .start = BY_FORK })->tid) != topo.node[1]);
+
+	snprintf(line, sizeof(line), "home %d", topo.node[1]);
+	execlp("grep", "grep", "-qx", line, "/proc/self/sched_affine", NULL);
+	skip("needs grep");
 }
 
 static void child_is_reset(void)
@@ -309,7 +308,7 @@ static void random_requests_fail_cleanly(void)
 
 		buf.attr = (struct attr){
 			.size = mostly(&seed, rand_r(&seed) % 2 ? 64 : 44 + rand_r(&seed) % 32),
-			.policy = mostly(&seed, rand_r(&seed) % 4 ? POLICY_AFFINE : rand_r(&seed) % 4),
+			.policy = mostly(&seed, i % 4 ? POLICY_AFFINE : rand_r(&seed) % 4),
 			.flags = mostly(&seed, rand_r(&seed) & 0x98) & ~FLAG_RESET_ON_FORK,
 			.nice = mostly(&seed, before.nice),
 			.priority = mostly(&seed, 0),

@@ -51,6 +51,14 @@ static void one_surplus_job_a_node_stays_local(void)
 	CHECK_MIN("local, %", local_pct(), 98);
 }
 
+static void pinned_job_does_not_stop_the_turns(void)
+{
+	need_even_nodes(2, 2);
+	enter_class();
+	job_start(&(struct job_spec){ .bytes = MIB / 4, .pin = true, .cpu = sched_getcpu() });
+	CHECK_MAX("most CPU time / least", unfairness(topo.nr_cpus), 1.15);
+}
+
 /* Nice 5 weighs 335 against 1024. Nobody can use more than one CPU here. */
 static void turns_respect_nice(void)
 {
@@ -101,12 +109,13 @@ static void pair_gathers(void)
 static void groups_gather(void)
 {
 	check_talkers((struct params){ .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
-				       .steps = 4000 });
+				       .steps = 20000 });
 }
 
 static const struct test tests[] = {
 	CASE(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
 	CASE(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
+	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
 	CASE(turns_respect_nice, NULL),
 	CASE(pair_gathers, "attract=0"),
 	CASE(groups_gather, "attract=0"),

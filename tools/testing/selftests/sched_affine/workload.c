@@ -14,7 +14,7 @@ static const struct workload {
 	struct params defaults;
 } workloads[] = {
 	{ "numa_test", run_numa_test,
-	  "jobs work_ms mib stagger_ms mixed_length mixed_nice bursts bind rows seed",
+	  "jobs work_ms mib stagger_ms mixed_length mixed_nice bursts bind crowd displace rows seed",
 	  { .work_ms = 3000, .mib = 256 } },
 	{ "hackbench", run_hackbench, "jobs width steps threads",
 	  { .jobs = 4, .width = 4, .steps = 2000 } },
@@ -24,6 +24,7 @@ static const struct workload {
 	{ "frames", run_frames, "work_ms mib hogs hog_nice normal_hogs", { .work_ms = 5000 } },
 	{ "barrier", run_barrier, "jobs steps work_ms mib",
 	  { .steps = 100, .work_ms = 20, .mib = 128 } },
+	{ "overhead", run_overhead, "work_ms mib sparse hogs", { .work_ms = 1000 } },
 	{ "spawn", run_spawn, "steps", { .steps = 1000 } },
 };
 
@@ -46,6 +47,9 @@ static const struct knob {
 	KNOB(mixed_nice, 0, 1, "run half of the jobs at nice 5"),
 	KNOB(bursts, 0, 20, "bursts of other work"),
 	KNOB(bind, 0, 1, "bind the jobs to the nodes in turn, as numactl would"),
+	KNOB(crowd, 0, 1, "start all jobs with their home on one node"),
+	KNOB(displace, 0, 1, "move each job's memory to the next node as it starts"),
+	KNOB(sparse, 0, 1, "also map 1 TiB, and touch a page of each GiB"),
 	KNOB(hogs, 0, 20, "hogs for each CPU"),
 	KNOB(hog_nice, 0, 19, "their nice value"),
 	KNOB(normal_hogs, 0, 1, "keep them under SCHED_NORMAL"),

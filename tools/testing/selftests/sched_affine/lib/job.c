@@ -178,6 +178,20 @@ static void bind_to_node(int node)
 		err(1, "binding to node %d", node);
 }
 
+static void move_to_next_node(void)
+{
+	unsigned long from = 1UL << current_node(), to;
+	int i = 0;
+
+	read_topology();
+	while (i < topo.nr_nodes && !(from >> topo.node[i++] & 1))
+		;
+
+	to = 1UL << topo.node[i % topo.nr_nodes];
+	if (syscall(SYS_migrate_pages, 0, MAX_NODES + 1, &from, &to) < 0)
+		err(1, "migrate_pages");
+}
+
 /* Make the calling task @job, set up as its spec says. */
 void job_enter(struct job *job)
 {
@@ -219,6 +233,8 @@ static void *job_main(void *arg)
 		area_map_file(&area, job->spec.file);
 	else
 		area_create(&area, job->spec.bytes ?: DEFAULT_BYTES);
+	if (job->spec.displace)
+		move_to_next_node();
 	store(job->ready, 1);
 
 	/* In the model, starting up is part of the work. */

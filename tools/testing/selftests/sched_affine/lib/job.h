@@ -34,6 +34,7 @@ struct job_spec {
 	int cpu;
 	bool bind;
 	int node;
+	bool displace;
 	char cgroup[64];
 	char file[128];
 	/* Add the usage to this job's instead, if not 0. */

@@ -327,7 +327,7 @@ static void on_interrupt(int sig)
 }
 
 /*
- * usage: TEST [--feature-off] [CASE]...
+ * usage: TEST --list | [--feature-off] [CASE]...
  *
  * With --feature-off a case passes if it fails without its feature, and only the
  * cases whose feature can be switched off on this kernel are run.
@@ -337,6 +337,12 @@ int run_tests(const struct test *tests, int nr, int argc, char **argv)
 	bool has_class = !access("/proc/sched_affine", F_OK), feature_off, chosen[nr];
 	struct sigaction action = { .sa_handler = on_interrupt };
 	int plan = 0;
+
+	if (argc == 2 && !strcmp(argv[1], "--list")) {
+		for (int i = 0; i < nr; i++)
+			puts(tests[i].name);
+		return 0;
+	}
 
 	jobs_init(argc, argv);
 	setvbuf(stdout, NULL, _IOLBF, 0);

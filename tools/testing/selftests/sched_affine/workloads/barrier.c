@@ -58,7 +58,9 @@ void run_barrier(const struct params *params, struct result *result)
 	timeline_start();
 	first = job_new(&(struct job_spec){});
 	for (int i = 1; i < params->jobs; i++) {
-		errno = pthread_create(&threads[i], NULL, thread_main, job_new(&(struct job_spec){}));
+		struct job *job = job_new(&(struct job_spec){});
+
+		errno = pthread_create(&threads[i], NULL, thread_main, job);
 		if (errno)
 			err(1, "pthread_create");
 	}

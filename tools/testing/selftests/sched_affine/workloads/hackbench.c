@@ -32,7 +32,7 @@ static void send_all(struct member *member)
 	for (int step = 0; step < member->params->steps; step++) {
 		for (int i = 0; i < member->params->width; i++) {
 			message[0] = current_node();
-			if (write(member->sockets[i][1], message, sizeof(message)) != sizeof(message))
+			if (write(member->sockets[i][1], message, MESSAGE_BYTES) != MESSAGE_BYTES)
 				err(1, "write");
 		}
 	}

@@ -167,6 +167,9 @@ void run_numa_test(const struct params *params, struct result *result)
 			.nice = params->mixed_nice && rand_r(&seed) % 2 ? OTHER_NICE : 0,
 			.bind = params->bind,
 			.node = topo.node[i % topo.nr_nodes],
+			.set_home = params->crowd,
+			.home = topo.node[0],
+			.displace = params->displace,
 		};
 
 		if (params->mixed_length)

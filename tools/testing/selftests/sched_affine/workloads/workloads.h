@@ -19,6 +19,9 @@ struct params {
 	int mixed_nice;
 	int bursts;
 	int bind;
+	int crowd;
+	int displace;
+	int sparse;
 	int steps;
 	int width;
 	int threads;
@@ -49,6 +52,7 @@ void run_sdet(const struct params *params, struct result *result);
 void run_build(const struct params *params, struct result *result);
 void run_frames(const struct params *params, struct result *result);
 void run_barrier(const struct params *params, struct result *result);
+void run_overhead(const struct params *params, struct result *result);
 void run_spawn(const struct params *params, struct result *result);
 
 #endif /* SCHED_AFFINE_WORKLOADS_H */

@@ -1,0 +1,187 @@
+#!/usr/bin/env python3
+# SPDX-License-Identifier: GPL-2.0
+"""Run the benchmarks in guests. Runs that are done already are kept, so it resumes."""
+
+import argparse
+import hashlib
+import json
+import shlex
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import guest
+from bench_plan import CONTENDERS, Case, select
+
+REPO = guest.SCRIPTS.parent
+
+# How many seconds of work one boot takes on.
+BOOT_SHARE = 420
+
+
+@dataclass(frozen=True)
+class Run:
+    case: Case
+    contender: str
+    number: int
+
+    def shell(self) -> str:
+        who = CONTENDERS[self.contender]
+        command = f". /bench-lib; RUN={self.number}; {self.case.command} {who.knobs}"
+        wrapper = "affinectl run -- " if who.affine else ""
+        return f"contender {who.numa_balancing} {who.sysctls}; {wrapper}sh -c {shlex.quote(command)}"
+
+
+def fingerprint() -> str:
+    """Results stay valid while the kernel and the workloads do."""
+    digest = hashlib.sha256()
+    for path in sorted((REPO / "patches").glob("*.patch")):
+        for diff in path.read_text().split("\ndiff --git a/")[1:]:
+            if not diff.startswith(("Documentation/", "MAINTAINERS", "tools/")) or \
+                    "/workload" in diff.partition("\n")[0]:
+                digest.update(diff.encode())
+    return digest.hexdigest()[:12]
+
+
+class Store:
+    """One JSON object a line, for each run. A line that was cut short is run again."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.lock = threading.Lock()
+        self.records: list[dict[str, object]] = []
+        path.parent.mkdir(parents=True, exist_ok=True)
+        for line in path.read_text().splitlines() if path.exists() else ():
+            try:
+                self.records.append(json.loads(line))
+            except json.JSONDecodeError:
+                pass
+        self.done = {(r["case"], r["command"], r["contender"], r["run"]) for r in self.records}
+
+    def has(self, run: Run) -> bool:
+        return (run.case.key, run.case.command, run.contender, run.number) in self.done
+
+    def add(self, run: Run, metrics: dict[str, float]) -> None:
+        record: dict[str, object] = {"case": run.case.key, "command": run.case.command,
+                                     "contender": run.contender, "run": run.number, **metrics}
+        with self.lock, open(self.path, "a") as file:
+            self.records.append(record)
+            print("\n" + json.dumps(record), end="", file=file)
+
+
+def compiler_extras(folder: Path) -> tuple[str, ...]:
+    """The real compiler, and the selftests as preprocessed source for it."""
+    tests = Path(guest.script("series", "path")) / "tools/testing/selftests"
+    for source in (tests / "sched_affine").rglob("*.c"):
+        subprocess.run(["gcc", "-E", "-D_GNU_SOURCE", f"-I{tests}", str(source), "-o",
+                        str(folder / f"{source.stem}.i")], check=True)
+    cc1 = subprocess.check_output(["gcc", "-print-prog-name=cc1"], text=True).strip()
+    return ("make", "gcc", "as", cc1, f"{folder}=/sources")
+
+
+def split_into_boots(runs: list[Run]) -> list[list[Run]]:
+    groups: dict[tuple[str, str, str], list[list[Run]]] = defaultdict(lambda: [[]])
+    for run in runs:
+        boots = groups[CONTENDERS[run.contender].flavour, run.case.topology, run.case.mode]
+        if sum(other.case.cost for other in boots[-1]) > BOOT_SHARE:
+            boots.append([])
+        boots[-1].append(run)
+    return [boot for boots in groups.values() for boot in boots]
+
+
+class Session:
+    def __init__(self, store: Store, total: int) -> None:
+        self.store, self.total = store, total
+        self.finished = 0
+        self.start = time.monotonic()
+
+    def boot(self, runs: list[Run]) -> bool:
+        """Returns whether every run gave a result and the kernel stayed quiet."""
+        case, current = runs[0].case, runs[0]
+        results: set[Run] = set()
+
+        def on_line(line: str) -> None:
+            nonlocal current
+            kind, _, rest = line.partition(" ")
+            if kind == "run":
+                current = runs[int(rest)]
+            elif kind == "result":
+                pairs = (word.split("=") for word in rest.split())
+                self.store.add(current, {key: float(value) for key, value in pairs})
+                results.add(current)
+                self.finished += 1
+                print(f"[{self.finished}/{self.total}, {(time.monotonic() - self.start) / 60:.0f}"
+                      f" min] {current.case.key}, {current.contender}: {rest}", flush=True)
+            else:
+                print(f"{current.case.key}, {current.contender}: {line}", flush=True)
+
+        # The class is used once first, so that normal tasks run with its hooks switched on.
+        job = ". /bench-lib; affinectl run -- true 2>/dev/null\n" + \
+              "\n".join(f"echo run {index}; {run.shell()}" for index, run in enumerate(runs))
+        with tempfile.TemporaryDirectory() as folder:
+            extras = ("perf", "hackbench", f"{guest.SCRIPTS}/bench-lib=/bench-lib",
+                      *(compiler_extras(Path(folder)) if case.mode == "parallel" else ()))
+            memory = "" if case.topology == "8x8" else "/mem=1024"
+            try:
+                guest.run(guest.Guest(case.topology + memory, case.mode,
+                                      CONTENDERS[runs[0].contender].flavour, extras=extras),
+                          job, on_line, timeout=1200)
+            except guest.GuestError as error:
+                print(f"bench: {error}", file=sys.stderr)
+                return False
+        return len(results) == len(runs)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="all cases, not just the headline")
+    parser.add_argument("--case", help="only the cases whose names contain this")
+    parser.add_argument("--runs", type=int, default=3, help="runs of each (default: 3)")
+    parser.add_argument("--list", action="store_true", help="name the cases, and run none")
+    parser.add_argument("--publish", action="store_true", help="write the report to docs/results/")
+    args = parser.parse_args()
+
+    cases = select(args.case, args.full)
+    if not cases:
+        parser.error(f"no case contains '{args.case}'; --full --list names them")
+    if args.runs < 1:
+        parser.error("--runs must be at least 1")
+    if args.publish and (args.case or not args.full):
+        parser.error("--publish replaces all results, so it needs --full")
+    if args.list:
+        print("\n".join(f"{case.key}: {case.command}" for case in cases))
+        return 0
+
+    guest.script("deps", "bench")
+    folder = REPO / "out/bench" / fingerprint()
+    store = Store(folder / "runs.jsonl")
+    runs = [run for case in cases for contender in case.contenders
+            for number in range(1, args.runs + 1)
+            if not store.has(run := Run(case, contender, number))]
+
+    complete = True
+    if runs:
+        guest.prepare(*{CONTENDERS[run.contender].flavour for run in runs})
+        boots = split_into_boots(runs)
+        print(f"== {len(runs)} runs to do, in {len(boots)} guests", flush=True)
+        with ThreadPoolExecutor(guest.parallelism()) as pool:
+            complete = all(list(pool.map(Session(store, len(runs)).boot, boots)))
+
+    # Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
+    python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable
+    subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"), str(store.path),
+                    str(REPO / "docs/results" if args.publish else folder),
+                    *(case.key for case in cases)], check=True)
+    if not complete:
+        print("bench: some runs gave no result; run it again to repeat those", file=sys.stderr)
+    return 0 if complete else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,292 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Change everything at once, for $TORTURE_S seconds (default 30). Every task must make
+ * progress and keep its memory. $SEED repeats the choices, though not their timing.
+ */
+#include <pthread.h>
+#include <sys/resource.h>
+
+#include "lib/test.h"
+
+#define SLOTS		12
+#define SLOW_S		120
+
+static struct {
+	int stop;
+	pid_t tid[2 * SLOTS];
+	uint64_t last_ns[SLOTS];
+	unsigned long lives[SLOTS];
+} *board;
+
+static const char *groups[2];
+static unsigned int seed;
+
+static int pick(int nr)
+{
+	return rand_r(&seed) % nr;
+}
+
+static bool stopped(void)
+{
+	return __atomic_load_n(&board->stop, __ATOMIC_RELAXED);
+}
+
+static void *victim_thread(void *arg)
+{
+	pid_t *tid = arg;
+	struct area area;
+
+	*tid = gettid();
+	area_reserve(&area, 4 * MIB, *tid & 1);
+	area_fill(&area);
+	for (int i = *tid % 16; i >= 0; i--) {
+		work_for_ms(&area, 20);
+		usleep(i * 100);
+	}
+
+	CHECK(area_intact(&area));
+	return NULL;
+}
+
+/* Work in two threads, and then exit or exec, perhaps with the other still running. */
+static void victim(int slot)
+{
+	pthread_t thread;
+
+	set_policy(0, POLICY_AFFINE, 0);
+	pthread_create(&thread, NULL, victim_thread, &board->tid[SLOTS + slot]);
+	victim_thread(&board->tid[slot]);
+
+	if (!vfork()) {
+		execl("/no/such/file", "none", NULL);
+		_exit(0);
+	}
+	if (pick(2))
+		pthread_join(thread, NULL);
+	if (pick(2))
+		execlp("true", "true", NULL);
+	_exit(0);
+}
+
+static void breed(int slot)
+{
+	set_policy(0, POLICY_AFFINE, 0);
+
+	while (!stopped()) {
+		pid_t pid;
+		int status;
+
+		seed++;
+		pid = fork();
+		if (!pid)
+			victim(slot);
+		if (!pick(4)) {
+			sleep_ms(pick(200));
+			kill(pid, SIGKILL);
+		}
+
+		status = wait_for(pid);
+		board->tid[slot] = 0;
+		board->tid[SLOTS + slot] = 0;
+		CHECK(!status || status == 128 + SIGKILL);
+		board->last_ns[slot] = now_ns();
+		board->lives[slot]++;
+	}
+}
+
+static void flip(void)
+{
+	static const int policies[] = { POLICY_AFFINE, POLICY_AFFINE, SCHED_OTHER, SCHED_BATCH };
+	pid_t tid = board->tid[pick(2 * SLOTS)];
+	int node = topo.node[pick(topo.nr_nodes)];
+	char text[32];
+
+	usleep(2000);
+	if (!tid || getpgid(tid) != getpgid(0))
+		return;
+
+	snprintf(text, sizeof(text), "%d", tid);
+
+	switch (pick(8)) {
+	case 0:
+		set_policy(tid, policies[pick(4)], 0);
+		break;
+	case 1:
+		set_home(tid, pick(4) ? node : -1, pick(2));
+		break;
+	case 2:
+		setpriority(PRIO_PROCESS, tid, pick(10) - 5);
+		break;
+	case 3:
+		pin_to_node(tid, node);
+		break;
+	case 4:
+		pin(tid, topo.first_cpu[node]);
+		break;
+	case 5:
+		write_file(text, "%s/cgroup.procs", groups[pick(2)]);
+		break;
+	default:
+		unpin(tid);
+		task_stat(tid, "home");
+	}
+}
+
+static const struct {
+	const char *name;
+	long value[3];
+} knobs[] = {
+	{ "enabled", { 0, 1, 1 } },
+	{ "placement", { 0, 1, 3 } },
+	{ "imbalance_pct", { 0, 25, 1000 } },
+	{ "attract", { 0, 1, 1 } },
+	{ "steal_delay_ms", { 0, 0, 1000 } },
+	{ "alloc_home", { 0, 1, 1 } },
+	{ "balance_interval_ms", { 0, 1, 1 } },
+	{ "follow_memory", { 0, 1, 1 } },
+	{ "migrate_rate_mb_per_s", { 0, 1, 65536 } },
+	{ "rotate_lag_ms", { 0, 1, 1 } },
+};
+
+static void swing(void)
+{
+	int knob = pick(ARRAY_SIZE(knobs));
+	char text[32];
+
+	set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
+	write_file(pick(2) ? "max" : "50000 100000", "%s/cpu.max", groups[0]);
+
+	snprintf(text, sizeof(text), "%d", topo.first_cpu[topo.node[0]]);
+	write_file(pick(2) ? "\n" : text, "%s/cpuset.cpus", groups[1]);
+	snprintf(text, sizeof(text), "%d", topo.node[pick(topo.nr_nodes)]);
+	write_file(text, "%s/cpuset.mems", groups[1]);
+
+	pools_sum("load");
+	sleep_ms(100);
+}
+
+/* Take some or all CPUs of a node away, and bring them back. */
+static void plug(void)
+{
+	bool whole = pick(2);
+	cpu_set_t cpus;
+
+	node_cpuset(topo.node[1 + pick(topo.nr_nodes - 1)], &cpus);
+
+	for (int online = 0; online <= 1; online++) {
+		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &cpus) && (whole || cpu & 1))
+				set_cpu_online(cpu, online);
+		sleep_ms(500);
+	}
+}
+
+static pthread_mutex_t pi_mutex;
+
+static void *fifo_locker(void *arg)
+{
+	set_policy(0, SCHED_FIFO, 0);
+	while (!stopped()) {
+		pthread_mutex_lock(&pi_mutex);
+		pthread_mutex_unlock(&pi_mutex);
+		sleep_ms(10);
+	}
+	return arg;
+}
+
+static void lock_against_fifo(void)
+{
+	pthread_mutexattr_t attr;
+	pthread_t thread;
+	struct area area;
+
+	pthread_mutexattr_init(&attr);
+	pthread_mutexattr_setprotocol(&attr, PTHREAD_PRIO_INHERIT);
+	pthread_mutex_init(&pi_mutex, &attr);
+	area_create(&area, 4 * MIB);
+	pthread_create(&thread, NULL, fifo_locker, NULL);
+
+	while (!stopped()) {
+		pthread_mutex_lock(&pi_mutex);
+		work_for_ms(&area, 10);
+		set_home(0, topo.node[pick(topo.nr_nodes)], 0);
+		pthread_mutex_unlock(&pi_mutex);
+		work_for_ms(&area, 30);
+	}
+
+	CHECK(area_intact(&area));
+}
+
+static void play(int role)
+{
+	seed += 1000003 * role;
+
+	if (role < SLOTS)
+		breed(role);
+	else if (role == SLOTS)
+		lock_against_fifo();
+
+	while (!stopped())
+		(role == SLOTS + 1 ? swing : role == SLOTS + 2 ? plug : flip)();
+}
+
+static void everything_at_once(void)
+{
+	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
+	unsigned long lives = 0;
+	int roles = SLOTS + 5;
+	cpu_set_t cpus;
+
+	need_nodes(2);
+	seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 0) : now_ns();
+	ksft_print_msg("  SEED=%u TORTURE_S=%u\n", seed, seconds);
+	alarm(seconds + 10 * SLOW_S);
+
+	groups[0] = make_cgroup("quota", "cpu");
+	groups[1] = make_cgroup("set", "cpuset");
+	board = shared_alloc(sizeof(*board));
+
+	/* Have the runner note every setting now, rather than from two tasks at once. */
+	for (size_t i = 0; i < ARRAY_SIZE(knobs); i++)
+		set_tunable(knobs[i].name, knobs[i].value[1]);
+	for (int i = 1; i < topo.nr_nodes; i++) {
+		node_cpuset(topo.node[i], &cpus);
+		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &cpus))
+				set_cpu_online(cpu, true);
+	}
+
+	for (int role = 0; role < roles; role++) {
+		if (role < SLOTS)
+			board->last_ns[role] = now_ns();
+		if (!fork()) {
+			play(role);
+			_exit(0);
+		}
+	}
+
+	for (unsigned int second = 1; second <= seconds; second++) {
+		sleep_ms(1000);
+		for (int slot = 0; slot < SLOTS; slot++)
+			CHECK((int64_t)(now_ns() - board->last_ns[slot]) < SLOW_S * 1000000000LL);
+		if (second % 60 == 0)
+			ksft_print_msg("  %u s\n", second);
+	}
+
+	__atomic_store_n(&board->stop, 1, __ATOMIC_RELAXED);
+	while (roles--)
+		CHECK_EQ(wait_for(-1), 0);
+
+	for (int slot = 0; slot < SLOTS; slot++) {
+		CHECK(board->lives[slot]);
+		lives += board->lives[slot];
+	}
+	CHECK_MIN("processes", lives, SLOTS);
+	CHECK_MIN("pages pulled", pools_sum("pages_in"), 1);
+}
+
+static const struct test tests[] = {
+	CASE(everything_at_once, NULL),
+};
+
+TEST_MAIN(tests)
