@@ -102,13 +102,12 @@ static int residency_pmd(pmd_t *pmdp, unsigned long addr, unsigned long end, str
 	struct residency_walk *rw = walk->private;
 	struct vm_area_struct *vma = walk->vma;
 	unsigned long skip = min(rw->table_stride - 1, (vma->vm_end - end) >> PMD_SHIFT);
+	spinlock_t *ptl = pmd_trans_huge_lock(pmdp, vma);
 	struct folio *folio;
-	spinlock_t *ptl;
 	pte_t *ptep;
 
 	rw->budget -= COST_TABLE;
 
-	ptl = pmd_trans_huge_lock(pmdp, vma);
 	if (ptl) {
 		pmd_t pmd = pmdp_get(pmdp);
 

@@ -35,7 +35,8 @@ class Run:
         who = CONTENDERS[self.contender]
         command = f". /bench-lib; RUN={self.number}; {self.case.command} {who.knobs}"
         wrapper = "affinectl run -- " if who.affine else ""
-        return f"contender {who.numa_balancing} {who.sysctls}; {wrapper}sh -c {shlex.quote(command)}"
+        return f"contender {who.numa_balancing} {who.sysctls}; " \
+               f"{wrapper}sh -c {shlex.quote(command)}"
 
 
 def fingerprint() -> str:

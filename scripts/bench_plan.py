@@ -96,7 +96,7 @@ def within(factor: float, rivals: tuple[str, ...] = ("fair",)) -> tuple[Target, 
 
 def numa_cases(n: int) -> Iterator[Case]:
     numa = "workload numa_test mib=4 seed=$RUN"
-    for name, knobs in {"N/2 jobs": f"jobs={n // 2}", "N jobs": "", "N, bursts": "bursts=4"}.items():
+    for name, knobs in (("N/2 jobs", f"jobs={n // 2}"), ("N jobs", ""), ("N, bursts", "bursts=4")):
         yield Case("fit", name, f"{numa} {knobs}", 1.5, within(1.01, FOUR[1:]), FOUR,
                    headline=name == "N jobs")
 
@@ -179,7 +179,8 @@ def overhead_cases() -> Iterator[Case]:
     for name, knobs in (("64 MiB", "mib=64"), ("640 MiB", "mib=640"),
                         ("64 MiB and a sparse 1 TiB", "mib=64 sparse=1")):
         yield Case("sampling", name, f"workload overhead work_ms=600 {knobs}", 5,
-                   (Target("lost_pct", "<=", 0.5, ("no-following",), added=True),), ("affine", "no-following"))
+                   (Target("lost_pct", "<=", 0.5, ("no-following",), added=True),),
+                   ("affine", "no-following"))
 
 
 def comparison_cases() -> Iterator[Case]:

@@ -43,8 +43,8 @@ def main() -> int:
 
     guest.prepare("guest")
     print("== Booting a guest with 4 nodes of 4 CPUs; this takes about a minute", flush=True)
-    job = "set -e\n" + "\n".join(f"echo policy {name}; {JOBS} policy={name}; {SCRIPTS} policy={name}"
-                                 for name in POLICIES)
+    job = "\n".join(f"set -e; echo policy {name}; {JOBS} policy={name}; {SCRIPTS} policy={name}"
+                    for name in POLICIES)
     try:
         if guest.run(guest.Guest(), job, on_line):
             raise guest.GuestError("a workload failed")

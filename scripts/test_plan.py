@@ -30,7 +30,8 @@ def with_packages(guest: Guest, folder: Path) -> Guest:
 
 
 def with_nested_kernel(guest: Guest, folder: Path) -> Guest:
-    return replace(guest, extras=(*guest.extras, f"{build('guest')}/arch/x86/boot/bzImage=/bzImage"))
+    image = build("guest") / "arch/x86/boot/bzImage"
+    return replace(guest, extras=(*guest.extras, f"{image}=/bzImage"))
 
 
 def with_systemd(guest: Guest, folder: Path) -> Guest:

@@ -22,7 +22,7 @@ memory_on_node_1() {
 }
 
 batch_job() {
-	for i in 1 2 3 4 5 6 7 8; do cp /bin/busybox $i.dat; done
+	for i in 1 2 3 4 5 6 7 8; do cp /bin/busybox "$i.dat"; done
 	expect 0 '' sh -c 'ls *.dat | affinectl run -- xargs -P "$(nproc)" -n 1 gzip'
 	expect 0 '' gzip -t 1.dat.gz 8.dat.gz
 	expect 0 '^([2-9]|1[0-9])$' placed_on 0

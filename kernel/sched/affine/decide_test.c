@@ -84,14 +84,16 @@ static void balancer_mends_but_never_mirrors(struct kunit *test)
 
 static void balancer_never_moves_back(struct kunit *test)
 {
-	for (int a_cpus = 1; a_cpus <= 8; a_cpus++)
-		for (int b_cpus = 1; b_cpus <= 8; b_cpus++)
-			for (int a = 1; a <= 24; a++)
-				for (int b = 0; b <= 24; b++)
-					KUNIT_ASSERT_FALSE(test,
-							   moves(hogs(a_cpus, a), hogs(b_cpus, b)) &&
-							   moves(hogs(b_cpus, b + 1),
-								 hogs(a_cpus, a - 1)));
+	for (int sizes = 0; sizes < 8 * 8; sizes++) {
+		int a_cpus = 1 + sizes / 8, b_cpus = 1 + sizes % 8;
+
+		for (int tasks = 0; tasks < 24 * 24; tasks++) {
+			int a = tasks / 24, b = tasks % 24;
+
+			KUNIT_ASSERT_FALSE(test, moves(hogs(a_cpus, a + 1), hogs(b_cpus, b)) &&
+					   moves(hogs(b_cpus, b + 1), hogs(a_cpus, a)));
+		}
+	}
 }
 
 static void balancer_frees_shared_cores(struct kunit *test)

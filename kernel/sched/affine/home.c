@@ -150,9 +150,13 @@ bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 /* Move the home of @p and its charge to @node, which may be none. Needs task_rq_lock(). */
 void affine_set_home(struct task_struct *p, int node, enum affine_why why)
 {
+	struct affine_demand demand = {};
+
 	/* Moving a charge renews it, which would let a sleeper pass for load for ever. */
-	__affine_set_home(p, node, why,
-			  task_on_rq_queued(p) ? affine_charged(p) : (struct affine_demand){}, NULL);
+	if (task_on_rq_queued(p))
+		demand = affine_charged(p);
+
+	__affine_set_home(p, node, why, demand, NULL);
 }
 
 /**

@@ -240,7 +240,8 @@ static void affine_sample_memory(struct affine_view *sample, int node)
 	if (node_state(node, N_MEMORY)) {
 		cache = node_page_state(pgdat, NR_ACTIVE_FILE) +
 			node_page_state(pgdat, NR_INACTIVE_FILE) -
-			node_page_state(pgdat, NR_FILE_DIRTY) - node_page_state(pgdat, NR_WRITEBACK);
+			node_page_state(pgdat, NR_FILE_DIRTY) -
+			node_page_state(pgdat, NR_WRITEBACK);
 		free = sum_zone_node_page_state(node, NR_FREE_PAGES) -
 		       READ_ONCE(pgdat->totalreserve_pages);
 		spare = free + max(cache, 0L) - node_present_pages(node) / 16;

@@ -91,9 +91,9 @@ void affine_update_lag(struct rq *rq, struct task_struct *p)
 	 * drifts to the mean, so that it is neither always the victim nor always relieved.
 	 */
 	if (own_choice) {
-		long gap = affine_mean_lag() / 8 - ae->lag / 8;
+		long mean = affine_mean_lag(), nearer = ae->lag + mean / 8 - ae->lag / 8;
 
-		WRITE_ONCE(ae->lag, runnable > AFFINE_ABSENT_NS ? affine_mean_lag() : ae->lag + gap);
+		WRITE_ONCE(ae->lag, runnable > AFFINE_ABSENT_NS ? mean : nearer);
 		return;
 	}
 
@@ -180,7 +180,8 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 		other = rcu_dereference(rq->curr);
 		if (affine_rq_weight(rq) < room && affine_rq_only_fair(rq) &&
 		    sched_affine_steers(other) && affine_of(other) && other->nr_cpus_allowed > 1 &&
-		    limit - affine_lag(other) > turn->excess && sched_core_cookie_match(rq, mover)) {
+		    limit - affine_lag(other) > turn->excess &&
+		    sched_core_cookie_match(rq, mover)) {
 			turn->excess = limit - affine_lag(other);
 			turn->cpu = cpu;
 		}

@@ -4,7 +4,7 @@ PREFIX ?= /usr/local
 O ?= .
 
 CFLAGS ?= -O2 -g
-override CFLAGS += -Wall -Wextra -D_GNU_SOURCE
+override CFLAGS += -Wall -Wextra -Wno-unused-parameter -D_GNU_SOURCE
 
 $(O)/affinectl: $(wildcard *.c *.h)
 	$(LINK.c) $(filter %.c,$^) -o $@

@@ -13,6 +13,13 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#ifndef __printf
+#define __printf(a, b)	__attribute__((__format__(__printf__, a, b)))
+#endif
+#ifndef __noreturn
+#define __noreturn	__attribute__((__noreturn__))
+#endif
+
 #define POLICY_AFFINE	8
 #define POOLS_FILE	"/proc/sched_affine"
 #define NODE_DIR	"/sys/devices/system/node"
@@ -28,7 +35,7 @@ struct home {
 };
 
 /* main.c */
-void usage_error(const char *fmt, ...) __attribute__((noreturn, format(printf, 1, 2)));
+void __noreturn usage_error(const char *fmt, ...) __printf(1, 2);
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 long parse_number(const char *what, const char *text, long min, long max);
 bool parse_home_option(struct home *home, int option);
@@ -49,12 +56,12 @@ struct ids {
 };
 
 void *grow(void *array, size_t nr, size_t size);
-char *read_file(const char *fmt, ...) __attribute__((format(printf, 1, 2)));
+char *read_file(const char *fmt, ...) __printf(1, 2);
 const char *find_key(const char *text, const char *key);
 long long key_number(const char *text, const char *key);
 void ids_add(struct ids *ids, pid_t id);
 bool ids_has(const struct ids *ids, pid_t id);
-bool list_ids(struct ids *ids, const char *fmt, ...) __attribute__((format(printf, 2, 3)));
+bool list_ids(struct ids *ids, const char *fmt, ...) __printf(2, 3);
 
 /* tasks.c */
 struct task {

@@ -93,7 +93,8 @@ int cmd_check(int argc, char **argv)
 
 	/* A seccomp filter or a security module may forbid what the kernel has. */
 	error = enter_class(getpid(), &home);
-	snprintf(line, sizeof(line), "the policy cannot be set: %s", explain(error, getpid(), NULL));
+	snprintf(line, sizeof(line), "the policy cannot be set: %s",
+		 explain(error, getpid(), NULL));
 	if (error)
 		say("blocked", line);
 	else

@@ -84,7 +84,7 @@ int enter_class(pid_t tid, const struct home *home)
 	int old, error;
 
 	if (!kernel_has_class())
-		return ENOSYS;
+		return EOPNOTSUPP;
 
 	old = syscall(SYS_sched_getscheduler, tid);
 	syscall(SYS_sched_getparam, tid, &param);
@@ -118,7 +118,7 @@ const char *explain(int error, pid_t tid, const struct home *home)
 	static char text[128];
 	char *cpus;
 
-	if (error == ENOSYS && !kernel_has_class())
+	if (error == EOPNOTSUPP && !kernel_has_class())
 		return no_class;
 	if (error == EPERM)
 		return "permission denied; it takes the task's owner, or root";

@@ -47,8 +47,6 @@ static bool read_cgroup(const char *path)
 
 static int visit_cgroup(const char *path, const struct stat *st, int type, struct FTW *ftw)
 {
-	(void)st, (void)ftw;
-
 	if (type == FTW_D)
 		read_cgroup(path);
 	return 0;
@@ -103,7 +101,9 @@ static void find_threads(void)
 
 static bool needs_change(pid_t tid, int policy, bool first_pass)
 {
-	if ((policy == POLICY_AFFINE) != request.enter)
+	bool inside = policy == POLICY_AFFINE;
+
+	if (inside != request.enter)
 		return true;
 	if (!request.enter || !request.home.given)
 		return false;
@@ -210,8 +210,9 @@ static int change(int argc, char **argv)
 
 	complete = change_all();
 
-	printf("%u changed, %u already so, %u left alone (real-time, deadline or idle), %u exited, %u failed\n",
-	       counts.changed, counts.already, counts.left, counts.exited, counts.failed);
+	printf("%u changed, %u already so, ", counts.changed, counts.already);
+	printf("%u left alone (real-time, deadline or idle), ", counts.left);
+	printf("%u exited, %u failed\n", counts.exited, counts.failed);
 
 	return counts.failed || !complete;
 }

@@ -251,8 +251,7 @@ static void named_home_survives_exec(void)
 	char line[32];
 
 	need_nodes(2);
-	jobs_start(topo.cpus_on[topo.node[1]], &(struct job_spec){
-		.set_home = true, .home = topo.node[1], .home_flags = HOME_FIXED });
+	jobs_start_fixed(topo.cpus_on[topo.node[1]], topo.node[1]);
 	jobs_wait_ready();
 
 	CHECK_EQ(set_home(0, topo.node[1], 0), 0);
@@ -355,4 +354,7 @@ static const struct test tests[] = {
 	CASE(random_requests_fail_cleanly, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

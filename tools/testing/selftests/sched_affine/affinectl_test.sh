@@ -108,16 +108,16 @@ tree_is_caught_while_it_forks() {
 
 cgroup_includes_those_below() {
 	group=/sys/fs/cgroup/sched_affine_tool
-	mkdir -p $group/below
+	mkdir -p "$group/below"
 	start sleep 100
-	echo $! >$group/cgroup.procs
+	echo $! >"$group/cgroup.procs"
 	start_threads
-	echo $! >$group/below/cgroup.procs
+	echo $! >"$group/below/cgroup.procs"
 
-	expect 0 '^4 changed' affinectl set --cgroup $group
+	expect 0 '^4 changed' affinectl set --cgroup "$group"
 	expect 0 '^3 changed' affinectl unset --cgroup /sched_affine_tool/below
 	stop_started
-	rmdir $group/below $group
+	rmdir "$group/below" "$group"
 }
 
 show_says_where_and_why() {
@@ -134,7 +134,8 @@ show_says_where_and_why() {
 }
 
 names_stay_text() {
-	start affinectl run sh -c 'printf "a\") [\033\n\\\\\303\251\377" >/proc/$$/comm; sleep 100; :'
+	start affinectl run sh -c 'printf "a\") [\033\n\\\\\303\251\377" >/proc/$$/comm
+		sleep 100; :'
 	eventually grep -q '"' /proc/$!/comm
 	expect 0 ' a"\) \[\\x1b\\x0a\\\\\\xc3\\xa9\\xff$' affinectl show $!
 	expect 0 '"name": "a\\"\) \[\\u001b\\u000a\\\\\\u00e9\\ufffd", ' affinectl show -j $!

@@ -10,18 +10,10 @@
 /* Be a guest for good: the home's CPUs are allowed, but real-time tasks have them. */
 static void become_guest(int home)
 {
-	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .pin = true,
-				 .set_policy = true, .policy = SCHED_FIFO };
-	cpu_set_t cpus;
-
 	need_root();
 	need_nodes(2);
 	pin_to_node(0, topo.node[0]);
-	node_cpuset(home, &cpus);
-	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
-		if (CPU_ISSET(spec.cpu, &cpus))
-			job_start(&spec);
-	jobs_wait_ready();
+	occupy_node(home, SCHED_FIFO);
 
 	unpin(0);
 	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
@@ -142,4 +134,7 @@ static const struct test tests[] = {
 	CASE(cpuset_wins, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -6,8 +6,10 @@
 
 static void start_homed(int nr, int node, int flags)
 {
-	jobs_start(nr, &(struct job_spec){ .start = BY_FORK, .bytes = MIB / 4, .set_home = true,
-					   .home = node, .home_flags = flags });
+	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .set_home = true,
+				 .home = node, .home_flags = flags };
+
+	jobs_start(nr, &spec);
 }
 
 static void fixed_hogs_strand_no_cpu_and_return(void)
@@ -32,7 +34,7 @@ static void fixed_hogs_strand_no_cpu_and_return(void)
 
 	sleep_ms(1000);
 	jobs_measure(1000);
-	CHECK_MIN("at home in the second second, %", node_pct(NULL, home), 99);
+	CHECK_MIN("at home from 1 s to 2 s after, %", node_pct(NULL, home), 99);
 }
 
 /* Fair's balancer sees nothing wrong here, and no task ever sleeps. */
@@ -74,16 +76,10 @@ static void sleeper_wakes_at_home(void)
 
 static void sleeper_borrows_rather_than_waits(void)
 {
-	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
 	int home = topo.node[0], away = 0;
-	cpu_set_t cpus;
 
 	need_even_nodes(2, 1);
-	node_cpuset(home, &cpus);
-	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
-		if (CPU_ISSET(spec.cpu, &cpus))
-			job_start(&spec);
-	jobs_wait_ready();
+	occupy_node(home, SCHED_OTHER);
 
 	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
 	for (int i = 0; i < 100; i++) {
@@ -100,7 +96,7 @@ static void steal_delay_keeps_tasks_at_home(void)
 	need_even_nodes(2, 1);
 	set_tunable("steal_delay_ms", 1000);
 	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
-	jobs_start(2 * topo.cpus_on[home], &(struct job_spec){ .start = BY_FORK, .bytes = MIB / 4 });
+	start_homed(2 * topo.cpus_on[home], home, HOME_FIXED);
 	jobs_measure(600);
 	CHECK_MIN("at home during the delay, %", node_pct(NULL, home), 95);
 
@@ -237,4 +233,7 @@ static const struct test tests[] = {
 	CASE(heavy_hog_hides_no_idle_cpu, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

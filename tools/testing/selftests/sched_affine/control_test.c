@@ -50,7 +50,7 @@ static void kill_switch_stops_and_recovers(void)
 
 	/* Every call still works, and nothing comes of it. */
 	for_each_job(job)
-		CHECK_EQ(set_home(job->tid, job->spec.home == first ? second : first, HOME_FIXED), 0);
+		CHECK(!set_home(job->tid, job->spec.home == first ? second : first, HOME_FIXED));
 	CHECK_EQ(home_of(jobs[1].tid), second);
 	CHECK_EQ(set_home(0, current_node() == first ? second : first, 0), 0);
 	area_create(&area, MIB);
@@ -58,8 +58,8 @@ static void kill_switch_stops_and_recovers(void)
 
 	jobs_measure(1000);
 	CHECK_MIN("all CPUs busy while off, %", busy_pct(1000), 95);
-	CHECK_MAX("moves by the class 20 ms after", pools_sum("rotate_in") + pools_sum("return_in") -
-		  moves, 0);
+	CHECK_MAX("moves by the class 20 ms after",
+		  pools_sum("rotate_in") + pools_sum("return_in") - moves, 0);
 
 	/* Leave one pool's worth, with a home where they are not. */
 	for_each_job(job)
@@ -158,8 +158,7 @@ static void pool_file_counts_tasks_and_guests(void)
 	long long homed = pool_stat(home, "homed_tasks"), borrowed = pool_stat(home, "borrow_out");
 
 	need_even_nodes(2, 1);
-	jobs_start(cpus + 1, &(struct job_spec){ .bytes = MIB / 4, .set_home = true, .home = home,
-						 .home_flags = HOME_FIXED });
+	jobs_start_fixed(cpus + 1, home);
 	sleep_ms(1000);
 
 	CHECK_EQ(pool_stat(home, "cpus"), cpus);
@@ -226,4 +225,7 @@ static const struct test tests[] = {
 	CASE(task_file_is_safe_during_exit, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

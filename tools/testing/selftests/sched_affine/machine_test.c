@@ -259,8 +259,8 @@ static void node_goes_and_comes_back(void)
 	node_cpuset(node, &cpus);
 	enter_class();
 	jobs_start(topo.nr_cpus - 1, &hog);
-	fixed = job_start(&(struct job_spec){ .bytes = MIB / 4, .set_home = true, .home = node,
-					      .home_flags = HOME_FIXED });
+	jobs_start_fixed(1, node);
+	fixed = &jobs[jobs_count()];
 	command = job_new(&spec);
 
 	loop = fork();
@@ -281,7 +281,8 @@ static void node_goes_and_comes_back(void)
 	CHECK_MAX("longest command, ms", *longest / 1e6, 1000);
 	sleep_ms(2000);
 	jobs_measure(1000);
-	CHECK_MIN("the node busy, %", percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)), 90);
+	CHECK_MIN("the node busy, %",
+		  percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)), 90);
 	CHECK_EQ(home_of(fixed->tid), node);
 	CHECK_MIN("the fixed task at home, %", node_pct(fixed, node), 50);
 }
@@ -311,4 +312,7 @@ static const struct test tests[] = {
 	CASE(one_node_behaves_as_normal, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -292,8 +292,7 @@ static void balancer_moves_a_process_whole(void)
 	CHECK_EQ(set_home(0, home, 0), 0);
 	jobs_start(threads, &(struct job_spec){ .start = BY_THREAD });
 	jobs_wait_ready();
-	jobs_start(2, &(struct job_spec){ .set_home = true, .home = home,
-					  .home_flags = HOME_FIXED });
+	jobs_start_fixed(2, home);
 
 	CHECK_MAX("ms until it moves", WAIT_FOR(home_of(0) != home, 6000), 6000);
 	sleep_ms(1000);
@@ -368,4 +367,7 @@ static const struct test tests[] = {
 	CASE(wide_process_drags_no_page, "placement=2"),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -111,18 +111,12 @@ static void lone_script_stays_on_one_node(void)
 /* Fill the first node with hogs of @policy, and exec there. */
 static void check_exec_avoids(int policy)
 {
-	struct job_spec spec = { .set_policy = true, .policy = policy, .pin = true };
 	int full = topo.node[0];
-	cpu_set_t cpus;
 	pid_t pid;
 
 	need_even_nodes(2, 2);
 	pin_to_node(0, topo.node[1]);
-	node_cpuset(full, &cpus);
-	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
-		if (CPU_ISSET(spec.cpu, &cpus))
-			job_start(&spec);
-	jobs_wait_ready();
+	occupy_node(full, policy);
 	sleep_ms(300);
 
 	pid = fork();
@@ -136,7 +130,8 @@ static void check_exec_avoids(int policy)
 		pin_to_node(0, full);
 		unpin(0);
 		enter_class();
-		snprintf(script, sizeof(script), "! grep -qx 'home %d' /proc/$$/sched_affine", full);
+		snprintf(script, sizeof(script), "! grep -qx 'home %d' /proc/$$/sched_affine",
+			 full);
 		execl("/bin/sh", "sh", "-c", script, NULL);
 		_exit(127);
 	}
@@ -204,4 +199,7 @@ static const struct test tests[] = {
 	CASE(affinity_moves_the_home, "enabled=0"),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

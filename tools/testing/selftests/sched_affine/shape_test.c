@@ -118,4 +118,7 @@ static const struct test tests[] = {
 	CASE(barrier_threads_keep_their_first_touch, "placement=2"),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -171,4 +171,7 @@ static const struct test tests[] = {
 	CASE(priority_inheritance_keeps_the_home, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

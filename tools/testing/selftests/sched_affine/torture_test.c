@@ -289,4 +289,7 @@ static const struct test tests[] = {
 	CASE(everything_at_once, NULL),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

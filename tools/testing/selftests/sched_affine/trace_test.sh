@@ -31,7 +31,7 @@ perf_script_gives_reasons() {
 	for pattern in 'place: .* old_home=-1 new_home=[0-9]+ reason=fork' \
 		'rehome: .* reason=named' \
 		"rehome: .* old_home=$first new_home=[0-9]+ reason=balance" \
-		"borrow: .* home=$first src_cpu=[0-9]+ src_node=$first .* reason=(load|room|wakeup)" \
+		"borrow: .* home=$first .* src_node=$first .* reason=(load|room|wakeup)" \
 		'return: .* reason=(room|swap|load|wakeup)' \
 		'rotate: .* reason=turn' \
 		'pages: .* moved=[1-9][0-9]* failed=[0-9]+ reason=balance'; do

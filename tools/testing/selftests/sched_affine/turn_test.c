@@ -108,8 +108,9 @@ static void pair_gathers(void)
 
 static void groups_gather(void)
 {
-	check_talkers((struct params){ .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
-				       .steps = 20000 });
+	int width = topo.cpus_on[topo.node[0]];
+
+	check_talkers((struct params){ .jobs = topo.nr_nodes, .width = width, .steps = 20000 });
 }
 
 static const struct test tests[] = {
@@ -121,4 +122,7 @@ static const struct test tests[] = {
 	CASE(groups_gather, "attract=0"),
 };
 
-TEST_MAIN(tests)
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -4,7 +4,6 @@
  */
 #include <stddef.h>
 
-#include "kselftest.h"
 #include "workloads/workloads.h"
 
 static const struct workload {
@@ -57,7 +56,7 @@ static const struct knob {
 	KNOB(seed, 0, 1000000, "for the random choices"),
 };
 
-static void __noreturn usage(int status)
+static void __noreturn help(int status)
 {
 	FILE *out = status ? stderr : stdout;
 
@@ -129,7 +128,7 @@ int main(int argc, char **argv)
 		if (!strcmp(argv[1], workloads[i].name))
 			workload = &workloads[i];
 	if (!workload)
-		usage(argc == 2 && !strcmp(argv[1], "--help") ? 0 : 2);
+		help(argc == 2 && !strcmp(argv[1], "--help") ? 0 : 2);
 
 	params = workload->defaults;
 	params.jobs = params.jobs ?: topo.nr_cpus;

@@ -112,7 +112,8 @@ void area_update(struct area *area, uint64_t updates)
 bool area_intact(const struct area *area)
 {
 	for (size_t i = 0; i < area->pages; i++)
-		if (page_at(area, i)[0] != signature(i) || page_at(area, i + 1)[-1] != ~signature(i))
+		if (page_at(area, i)[0] != signature(i) ||
+		    page_at(area, i + 1)[-1] != ~signature(i))
 			return false;
 
 	return true;

@@ -12,7 +12,8 @@
 
 #include "sys.h"
 
-#define NODE_DIR "/sys/devices/system/node/node%d"
+#define NODE_DIR	"/sys/devices/system/node/node%d"
+#define VMSTAT_FILE	"/proc/vmstat"
 
 struct topology topo;
 static cpu_set_t all_cpus;
@@ -242,17 +243,17 @@ long long pool_stat(int node, const char *column)
 		return -1;
 
 	if (fgets(line, sizeof(line), file))
-		for (word = strtok(line, " \n"); word && strcmp(word, column);
-		     word = strtok(NULL, " \n"))
+		for (word = strtok(line, "\n "); word && strcmp(word, column);
+		     word = strtok(NULL, "\n "))
 			index++;
 
 	while (fgets(line, sizeof(line), file)) {
 		if (atoi(line) != node)
 			continue;
 
-		word = strtok(line, " \n");
+		word = strtok(line, "\n ");
 		while (word && index--)
-			word = strtok(NULL, " \n");
+			word = strtok(NULL, "\n ");
 		value = word ? atoll(word) : -1;
 		break;
 	}
@@ -276,7 +277,7 @@ long long pools_sum(const char *column)
 
 long long vmstat(const char *key)
 {
-	return read_value(key, "/proc/vmstat");
+	return read_value(key, VMSTAT_FILE);
 }
 
 static uint64_t clock_ns(clockid_t clock)

@@ -16,6 +16,8 @@
 #include <sys/types.h>
 #include <unistd.h>
 
+#include "kselftest.h"
+
 /* Spelled out, so that a change of the ABI fails a test. */
 #define POLICY_AFFINE		8
 #define FLAG_RESET_ON_FORK	0x01
@@ -69,13 +71,12 @@ int set_home(pid_t pid, int node, int flags);
 int pin(pid_t pid, int cpu);
 int pin_to_node(pid_t pid, int node);
 int unpin(pid_t pid);
-int write_file(const char *value, const char *path_fmt, ...) __attribute__((format(printf, 2, 3)));
+int write_file(const char *value, const char *path_fmt, ...) __printf(2, 3);
 
 /* These return -1 if there is no such thing. */
 int home_of(pid_t pid);
 int current_node(void);
-long long read_value(const char *key, const char *path_fmt, ...)
-	__attribute__((format(printf, 2, 3)));
+long long read_value(const char *key, const char *path_fmt, ...) __printf(2, 3);
 long long task_stat(pid_t tid, const char *key);
 long long pool_stat(int node, const char *column);
 

@@ -118,6 +118,29 @@ void in_child(void (*fn)(void))
 	CHECK_EQ(wait_for(pid), 0);
 }
 
+/* Start @nr hogs with a fixed @home. */
+void jobs_start_fixed(int nr, int home)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home = home,
+				 .home_flags = HOME_FIXED };
+
+	jobs_start(nr, &spec);
+}
+
+/* Pin a hog of @policy to each CPU of @node. */
+void occupy_node(int node, int policy)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .set_policy = true,
+				 .policy = policy };
+	cpu_set_t cpus;
+
+	node_cpuset(node, &cpus);
+	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
+		if (CPU_ISSET(spec.cpu, &cpus))
+			job_start(&spec);
+	jobs_wait_ready();
+}
+
 static struct undo *remember(const char *path)
 {
 	for (int i = 0; i < state->nr_undo; i++)

@@ -7,7 +7,6 @@
 
 #include <signal.h>
 
-#include "kselftest.h"
 #include "job.h"
 
 /*
@@ -23,12 +22,6 @@ struct test {
 #define CASE(fn, feature)	{ #fn, fn, feature }
 
 int run_tests(const struct test *tests, int nr, int argc, char **argv);
-
-#define TEST_MAIN(tests)						\
-int main(int argc, char **argv)						\
-{									\
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);		\
-}
 
 void check_at(int line, bool ok, const char *fmt, ...) __printf(3, 4);
 void check_range_at(int line, const char *what, double value, double min, double max);
@@ -64,6 +57,8 @@ void need_even_nodes(int nr, int min_cpus);
 void enter_class(void);
 void become_nobody(void);
 void in_child(void (*fn)(void));
+void jobs_start_fixed(int nr, int home);
+void occupy_node(int node, int policy);
 
 /* The runner undoes all of these after the case. */
 void set_tunable(const char *name, long value);

@@ -26,7 +26,7 @@ double metric(const struct result *result, const char *name)
 		if (!strcmp(result->metric[i].name, name))
 			return result->metric[i].value;
 
-	errx(1, "no metric %s", name);
+	errx(1, "%s was not measured", name);
 }
 
 /* Start @params->hogs for each CPU, and let them spread. */

@@ -79,12 +79,14 @@ static void run_user(const struct params *params, struct job *user)
 
 void run_sdet(const struct params *params, struct result *result)
 {
+	struct job_spec spec = { .bind = params->bind };
 	uint64_t start = now_ns();
 	struct usage usage;
 
-	for (int i = 0; i < params->jobs; i++)
-		job_new(&(struct job_spec){ .bind = params->bind,
-					    .node = topo.node[i % topo.nr_nodes] });
+	for (int i = 0; i < params->jobs; i++) {
+		spec.node = topo.node[i % topo.nr_nodes];
+		job_new(&spec);
+	}
 
 	for (int i = 1; i <= params->jobs; i++) {
 		pid_t pid = fork();
