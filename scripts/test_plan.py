@@ -71,7 +71,10 @@ REDIS = ("redis-check-rdb=/usr/bin/redis-server", "redis-cli")
 # The longest come first, so that guests that run side by side end together.
 PARTS = [
     Part("torture", parallel("4x2", flavour="debug"),
-         (f"TORTURE_S={os.environ.get('TORTURE_S', 300)} torture_test", "abi_test"), slow=True),
+         (f"TORTURE_NO_PATCHING=1 TORTURE_S={os.environ.get('TORTURE_S', 300)} torture_test",
+          "abi_test"), slow=True),
+    Part("torture-counted", Guest("2x2", flavour="debug"), ("TORTURE_S=20 torture_test",),
+         slow=True),
     Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES
                                         if suite != "share_test"), slow=True),
     Part("no-numa-balancing", Guest(flavour="debug"), ("alloc_test", ANY_MODE), slow=True),
@@ -81,7 +84,8 @@ PARTS = [
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
     Part("abi", parallel("4x4", append="kunit.enable=1"), (KUNIT, "abi_test")),
-    Part("tools", parallel("2x2", "perf"), ("affinectl_test.sh", "trace_test.sh", "torture_test")),
+    Part("tools", parallel("2x2", "perf", "chrt"),
+         ("affinectl_test.sh", "trace_test.sh")),
     Part("hotplug", Guest("4x2"),
          ("machine_test cpuset_moves_take_the_home_along node_goes_and_comes_back",)),
     Part("one-node", parallel("1x2", append="sched_affine=off"), ("boot-off.sh",)),

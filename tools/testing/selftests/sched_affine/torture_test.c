@@ -2,6 +2,10 @@
 /*
  * Change everything at once, for $TORTURE_S seconds (default 30). Every task must make
  * progress and keep its memory. $SEED repeats the choices, though not their timing.
+ *
+ * With $TORTURE_NO_PATCHING the kill switch is left alone and some quota stays set, so that
+ * no static key changes. That is for emulators that mishandle code being patched on one
+ * CPU while it runs on another.
  */
 #include <pthread.h>
 #include <sys/resource.h>
@@ -153,7 +157,8 @@ static void swing(void)
 	int knob = pick(ARRAY_SIZE(knobs));
 	char text[32];
 
-	set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
+	if (knob || !getenv("TORTURE_NO_PATCHING"))
+		set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
 	write_file(pick(2) ? "max" : "50000 100000", "%s/cpu.max", groups[0]);
 
 	snprintf(text, sizeof(text), "%d", topo.first_cpu[topo.node[0]]);
@@ -245,6 +250,8 @@ static void everything_at_once(void)
 	groups[0] = make_cgroup("quota", "cpu");
 	groups[1] = make_cgroup("set", "cpuset");
 	board = shared_alloc(sizeof(*board));
+	if (getenv("TORTURE_NO_PATCHING"))
+		write_file("50000 100000", "%s/cpu.max", make_cgroup("key", "cpu"));
 
 	/* Have the runner note every setting now, rather than from two tasks at once. */
 	for (size_t i = 0; i < ARRAY_SIZE(knobs); i++)
@@ -256,6 +263,7 @@ static void everything_at_once(void)
 				set_cpu_online(cpu, true);
 	}
 
+	enter_class();
 	for (int role = 0; role < roles; role++) {
 		if (role < SLOTS)
 			board->last_ns[role] = now_ns();
