@@ -31,7 +31,6 @@ void task_change_group_fair(struct task_struct *p);
 int task_is_throttled_fair(struct task_struct *p, int cpu);
 
 int choose_idle_cpu(int cpu, struct task_struct *p);
-int select_task_rq_node(struct task_struct *p, int target, int wake_flags);
 const struct cpumask *sched_idle_candidates(void);
 
 #ifdef CONFIG_FAIR_GROUP_SCHED

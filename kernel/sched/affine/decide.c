@@ -225,7 +225,6 @@ void affine_tally_add(struct affine_tally *tally, unsigned int pid, int node)
 {
 	unsigned int slot = pid % AFFINE_TALLY_SLOTS;
 
-	tally->wakeups++;
 	tally->node[slot] = node;
 	tally->votes[slot] = min(tally->votes[slot] + AFFINE_TALLY_MAX / 2, AFFINE_TALLY_MAX);
 }

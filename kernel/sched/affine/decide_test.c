@@ -208,7 +208,7 @@ static void tally_counts_partners(struct kunit *test)
 
 	for (int i = 0; i < 9; i++)
 		affine_tally_fade(&tally);
-	KUNIT_EXPECT_EQ(test, affine_tally_votes(&tally, 2) + tally.wakeups, 0);
+	KUNIT_EXPECT_EQ(test, affine_tally_votes(&tally, 2), 0);
 }
 
 static u64 pull(struct affine_view view, unsigned int count)

@@ -111,7 +111,7 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	if ((wake_flags & WF_EXEC) && cpu == this_cpu && affine_hands_over(p, wake_flags))
 		return cpu;
 
-	cpu = select_task_rq_node(p, cpu, wake_flags);
+	cpu = select_task_rq_fair(p, cpu, wake_flags | WF_NODE);
 	if (choose_idle_cpu(cpu, p))
 		return cpu;
 

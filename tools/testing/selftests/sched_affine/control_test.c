@@ -158,8 +158,12 @@ static void pool_file_counts_tasks_and_guests(void)
 	long long homed = pool_stat(home, "homed_tasks"), borrowed = pool_stat(home, "borrow_out");
 
 	need_even_nodes(2, 1);
-	jobs_start_fixed(cpus + 1, home);
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	sleep_ms(10);
+	jobs_start(cpus + 1, &(struct job_spec){ .bytes = MIB / 4 });
 	sleep_ms(1000);
+	set_policy(0, SCHED_OTHER, 0);
+	sleep_ms(100);
 
 	CHECK_EQ(pool_stat(home, "cpus"), cpus);
 	CHECK_EQ(pool_stat(home, "homed_tasks") - homed, cpus + 1);

@@ -78,6 +78,19 @@ static void turns_respect_nice(void)
 		    2.75, 3.36);
 }
 
+/* The threads are small, and the last to arrive wakes all the others. */
+static void barrier_is_no_conversation(void)
+{
+	struct params params = { .jobs = topo.nr_cpus, .steps = 40, .work_ms = 20 };
+	long long moves = pools_sum("talk_in");
+	struct result result = {};
+
+	need_even_nodes(2, 2);
+	enter_class();
+	run_barrier(&params, &result);
+	CHECK_EQ(pools_sum("talk_in"), moves);
+}
+
 static void check_talkers(struct params params)
 {
 	struct result result = {};
@@ -118,6 +131,7 @@ static const struct test tests[] = {
 	CASE(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
 	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
 	CASE(turns_respect_nice, NULL),
+	CASE(barrier_is_no_conversation, NULL),
 	CASE(pair_gathers, "attract=0"),
 	CASE(groups_gather, "attract=0"),
 };
