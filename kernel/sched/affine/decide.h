@@ -95,13 +95,11 @@ long affine_lag_update(long lag, unsigned long runnable, unsigned long served,
 /**
  * struct affine_tally - The tasks with which a task has exchanged wakeups of late
  * @wakeups: how many there were
- * @burst: identifies the last burst of wakeups that the task made
  * @node: the home of the last partner in each slot
  * @votes: for how much that partner counts
  */
 struct affine_tally {
 	unsigned int		wakeups;
-	unsigned int		burst;
 	s16			node[AFFINE_TALLY_SLOTS];
 	u8			votes[AFFINE_TALLY_SLOTS];
 };

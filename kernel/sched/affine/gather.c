@@ -18,19 +18,16 @@
 void affine_note_wakeup(struct task_struct *p)
 {
 	struct sched_affine_entity *waker = in_task() ? affine_of(current) : NULL;
-	unsigned int burst;
 
 	if (!waker)
 		return;
 
 	affine_tally_add(&p->affine->partners, current->pid, READ_ONCE(waker->home));
 	affine_tally_add(&waker->partners, p->pid, p->affine->home);
-	p->affine->partners.wakeups++;
 
-	/* Releasing a barrier wakes many tasks at once, and is no conversation. */
-	burst = current->nvcsw + current->nivcsw + jiffies;
-	waker->partners.wakeups += burst != waker->partners.burst;
-	waker->partners.burst = burst;
+	/* Releasing a barrier wakes many tasks, each of them seldom, and is no conversation. */
+	if (++p->affine->partners.wakeups >= AFFINE_TALK_QUORUM / 2)
+		waker->partners.wakeups++;
 }
 
 bool affine_is_talker(struct task_struct *p)

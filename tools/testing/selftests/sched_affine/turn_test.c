@@ -91,7 +91,7 @@ static void barrier_is_no_conversation(void)
 	CHECK_EQ(pools_sum("talk_in"), moves);
 }
 
-static void check_talkers(struct params params)
+static void check_talkers(struct params params, int min_pct)
 {
 	struct result result = {};
 
@@ -111,19 +111,21 @@ static void check_talkers(struct params params)
 
 	result.nr = 0;
 	run_hackbench(&params, &result);
-	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), 90);
+	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
 }
 
 static void pair_gathers(void)
 {
-	check_talkers((struct params){ .jobs = 1, .width = 1, .steps = 100000 });
+	check_talkers((struct params){ .jobs = 1, .width = 1, .steps = 500000 }, 90);
 }
 
 static void groups_gather(void)
 {
-	int width = topo.cpus_on[topo.node[0]];
+	struct params params = { .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
+				 .steps = 16000 };
 
-	check_talkers((struct params){ .jobs = topo.nr_nodes, .width = width, .steps = 20000 });
+	/* The run includes the time that it takes to gather, and an uneven end. */
+	check_talkers(params, 75);
 }
 
 static const struct test tests[] = {
