@@ -37,7 +37,7 @@ const struct cpumask *affine_span(struct task_struct *p)
 	const struct cpumask *span = cpumask_of(cpu);
 	struct sched_domain *sd;
 
-	for_each_domain(cpu, sd)
+	for (sd = rcu_dereference_all(cpu_rq(cpu)->sd); sd; sd = rcu_dereference_all(sd->parent))
 		span = sched_domain_span(sd);
 
 	return span;
