@@ -26,7 +26,7 @@ void affine_note_wakeup(struct task_struct *p)
 	affine_tally_add(&waker->partners, p->pid, p->affine->home);
 
 	/* Releasing a barrier wakes many tasks, each of them seldom, and is no conversation. */
-	if (++p->affine->partners.wakeups >= AFFINE_TALK_QUORUM / 2)
+	if (++p->affine->partners.wakeups >= AFFINE_TALK_QUORUM)
 		waker->partners.wakeups++;
 }
 
