@@ -362,9 +362,9 @@ static const struct test tests[] = {
 	CASE(one_home_takes_no_hinting_faults, "enabled=0"),
 	CASE(process_with_idle_threads_gets_one_home, "balance_interval_ms=0"),
 	CASE(balancer_moves_a_process_whole, "balance_interval_ms=0"),
-	CASE(jobs_that_fit_move_no_page, "placement=0"),
-	CASE(surplus_job_moves_no_page, "placement=0"),
-	CASE(wide_process_drags_no_page, "placement=2"),
+	CASE(jobs_that_fit_move_no_page, NULL),
+	CASE(surplus_job_moves_no_page, NULL),
+	CASE(wide_process_drags_no_page, NULL),
 };
 
 int main(int argc, char **argv)

@@ -5,7 +5,7 @@
 #include "lib/test.h"
 #include "workloads/workloads.h"
 
-/* The most CPU time that any of @nr hogs gets, over the least. */
+/* The most CPU time that any of @nr hogs gets, over the least. Time away counts 3/4. */
 static double unfairness(int nr)
 {
 	double most = 0, least = 1e18;
@@ -15,7 +15,8 @@ static double unfairness(int nr)
 	jobs_measure(4000);
 
 	for_each_job(job) {
-		double ns = job_usage(job).cpu_ns;
+		struct usage usage = job_usage(job);
+		double ns = usage.cpu_ns - (usage.cpu_ns - usage.local_ns) / 4.0;
 
 		most = ns > most ? ns : most;
 		least = ns < least ? ns : least;
