@@ -135,7 +135,7 @@ static const struct test tests[] = {
 	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
 	CASE(turns_respect_nice, NULL),
 	CASE(barrier_is_no_conversation, NULL),
-	CASE(pair_gathers, "attract=0"),
+	CASE(pair_gathers, NULL),
 	CASE(groups_gather, "attract=0"),
 };
 
