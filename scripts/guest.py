@@ -32,6 +32,10 @@ class GuestError(Exception):
     """The guest hung, warned or gave no verdict."""
 
 
+class BootRace(GuestError):
+    """QEMU ran a stale breakpoint while the kernel booted; see docs/testing.md."""
+
+
 @dataclass(frozen=True)
 class Guest:
     topology: str = "4x4"
@@ -135,6 +139,8 @@ def judge(console: list[str], timed_out: bool) -> int:
     tainted = re.search(r"^guest: tainted (\d+)$", text, re.M)
     if timed_out:
         raise GuestError(f"the guest hung; its last lines were:\n{tail}")
+    if "Oops: int3" in text and "guest: start" not in text:
+        raise BootRace(f"QEMU tripped over code patching during boot:\n{tail}")
     if not status or not tainted:
         raise GuestError(f"the guest gave no verdict; its last lines were:\n{tail}")
 
@@ -146,8 +152,7 @@ def judge(console: list[str], timed_out: bool) -> int:
     return int(status[1])
 
 
-def run(guest: Guest, job: str, on_line: Callable[[str], None], timeout: float = 600) -> int:
-    """Run a shell script in a new guest, which may be silent for timeout seconds at a time."""
+def run_once(guest: Guest, job: str, on_line: Callable[[str], None], timeout: float) -> int:
     with tempfile.TemporaryDirectory(prefix="sched-affine-") as folder:
         command = qemu_command(guest, make_initramfs(guest, job, Path(folder)))
         qemu = subprocess.Popen([*command, "-serial", "stdio"], stdin=subprocess.DEVNULL,
@@ -179,6 +184,16 @@ def run(guest: Guest, job: str, on_line: Callable[[str], None], timeout: float =
             qemu.wait()
             alive.set()
     return judge(console, timed_out.is_set())
+
+
+def run(guest: Guest, job: str, on_line: Callable[[str], None], timeout: float = 600) -> int:
+    """Run a shell script in a new guest, which may be silent for timeout seconds at a time."""
+    for _ in range(2 if guest.mode == "parallel" else 0):
+        try:
+            return run_once(guest, job, on_line, timeout)
+        except BootRace:
+            print("== QEMU tripped over code patching during boot; booting again", file=sys.stderr)
+    return run_once(guest, job, on_line, timeout)
 
 
 def shell(guest: Guest) -> int:
