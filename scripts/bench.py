@@ -3,6 +3,7 @@
 """Run the benchmarks in guests. Runs that are done already are kept, so it resumes."""
 
 import argparse
+import functools
 import hashlib
 import json
 import shlex
@@ -20,6 +21,7 @@ import guest
 from bench_plan import CONTENDERS, Case, select
 
 REPO = guest.SCRIPTS.parent
+OUT = REPO / "out/bench"
 
 # How many seconds of work one boot takes on.
 BOOT_SHARE = 420
@@ -39,30 +41,35 @@ class Run:
                f"{wrapper}sh -c {shlex.quote(command)}"
 
 
-def fingerprint() -> str:
-    """Results stay valid while the kernel and the workloads do."""
-    digest = hashlib.sha256()
-    for path in sorted((REPO / "patches").glob("*.patch")):
-        for diff in path.read_text().split("\ndiff --git a/")[1:]:
-            if not diff.startswith(("Documentation/", "MAINTAINERS", "tools/")) or \
-                    "/workload" in diff.partition("\n")[0]:
-                digest.update(diff.encode())
-    return digest.hexdigest()[:12]
+@functools.cache
+def fingerprint(flavour: str) -> str:
+    """A result stays valid while its kernel's source and the workloads do."""
+    git = ["git", "-C", guest.script("series", "path")]
+    tests = "tools/testing/selftests/sched_affine"
+    paths = [f"{tests}/workload*", f"{tests}/lib/job.c", f"{tests}/lib/area.c"]
+    if flavour != "stock":
+        paths += ["fs", "include", "kernel", "mm"]
+    source = subprocess.check_output([*git, "rev-parse", "base^{tree}"]) + \
+        subprocess.check_output([*git, "diff", "base", "--", *paths])
+    return hashlib.sha256(source).hexdigest()[:12]
 
 
 class Store:
     """One JSON object a line, for each run. A line that was cut short is run again."""
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    def __init__(self) -> None:
+        self.path = OUT / "runs.jsonl"
         self.lock = threading.Lock()
         self.records: list[dict[str, object]] = []
-        path.parent.mkdir(parents=True, exist_ok=True)
-        for line in path.read_text().splitlines() if path.exists() else ():
+        OUT.mkdir(parents=True, exist_ok=True)
+        for line in self.path.read_text().splitlines() if self.path.exists() else ():
             try:
-                self.records.append(json.loads(line))
+                record = json.loads(line)
             except json.JSONDecodeError:
-                pass
+                continue
+            who = CONTENDERS.get(record["contender"])
+            if who and record.pop("source") == fingerprint(who.flavour):
+                self.records.append(record)
         self.done = {(r["case"], r["command"], r["contender"], r["run"]) for r in self.records}
 
     def has(self, run: Run) -> bool:
@@ -73,7 +80,8 @@ class Store:
                                      "contender": run.contender, "run": run.number, **metrics}
         with self.lock, open(self.path, "a") as file:
             self.records.append(record)
-            print("\n" + json.dumps(record), end="", file=file)
+            source = fingerprint(CONTENDERS[run.contender].flavour)
+            print("\n" + json.dumps({**record, "source": source}), end="", file=file)
 
 
 def compiler_extras(folder: Path) -> tuple[str, ...]:
@@ -144,6 +152,7 @@ def main() -> int:
     parser.add_argument("--full", action="store_true", help="all cases, not just the headline")
     parser.add_argument("--case", help="only the cases whose names contain this")
     parser.add_argument("--runs", type=int, default=3, help="runs of each (default: 3)")
+    parser.add_argument("--kernel", choices=("guest", "stock"), help="only the runs on this one")
     parser.add_argument("--list", action="store_true", help="name the cases, and run none")
     parser.add_argument("--publish", action="store_true", help="write the report to docs/results/")
     args = parser.parse_args()
@@ -153,22 +162,26 @@ def main() -> int:
         parser.error(f"no case contains '{args.case}'; --full --list names them")
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    if args.publish and (args.case or not args.full):
-        parser.error("--publish replaces all results, so it needs --full")
+    if args.publish and (args.case or args.kernel or not args.full):
+        parser.error("--publish replaces all results, so it needs --full and no filter")
     if args.list:
         print("\n".join(f"{case.key}: {case.command}" for case in cases))
         return 0
 
     guest.script("deps", "bench")
-    folder = REPO / "out/bench" / fingerprint()
-    store = Store(folder / "runs.jsonl")
+    guest.script("series", "import")
+    store = Store()
     runs = [run for case in cases for contender in case.contenders
+            if args.kernel in (None, CONTENDERS[contender].flavour)
             for number in range(1, args.runs + 1)
             if not store.has(run := Run(case, contender, number))]
 
     complete = True
     if runs:
-        guest.prepare(*{CONTENDERS[run.contender].flavour for run in runs})
+        flavours = {CONTENDERS[run.contender].flavour for run in runs}
+        for flavour in flavours:
+            fingerprint(flavour)
+        guest.prepare(*flavours)
         boots = split_into_boots(runs)
         print(f"== {len(runs)} runs to do, in {len(boots)} guests", flush=True)
         with ThreadPoolExecutor(guest.parallelism()) as pool:
@@ -176,8 +189,8 @@ def main() -> int:
 
     # Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable
-    subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"), str(store.path),
-                    str(REPO / "docs/results" if args.publish else folder),
+    subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"),
+                    str(REPO / "docs/results" if args.publish else OUT),
                     *(case.key for case in cases)], check=True)
     if not complete:
         print("bench: some runs gave no result; run it again to repeat those", file=sys.stderr)

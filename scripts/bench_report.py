@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""usage: bench_report.py RUNS.jsonl FOLDER CASE...: write tables, plots and the raw CSV."""
+"""usage: bench_report.py FOLDER CASE...: write tables, plots and the raw CSV."""
 
 import csv
 import os
@@ -113,10 +113,10 @@ def write_csv(records: list[dict[str, Any]], path: Path) -> None:
 
 
 def main() -> None:
-    folder = Path(sys.argv[2])
-    cases = {case.key: case for case in all_cases() if case.key in sys.argv[3:]}
+    folder = Path(sys.argv[1])
+    cases = {case.key: case for case in all_cases() if case.key in sys.argv[2:]}
     records: list[dict[str, Any]] = [
-        r for r in Store(Path(sys.argv[1])).records
+        r for r in Store().records
         if r["case"] in cases and r["command"] == cases[str(r["case"])].command]
     values: Values = defaultdict(list)
     for record in records:
