@@ -59,6 +59,34 @@ progress() {
 	done
 }
 
+# The mirrors in apt's sources that carry Debian's main archive.
+mirrors() {
+	[ -z "${DEBIAN_MIRROR:-}" ] || { echo "$DEBIAN_MIRROR"; return; }
+	command -v apt-get >/dev/null || return 0
+	# shellcheck disable=SC2016
+	apt-get indextargets --no-release-info --format '$(REPO_URI)' |
+		sed -E 's,^mirror\+file:,,' | sort -u | while read -r uri; do
+		if [ -f "${uri%/}" ]; then grep -o '^http[^[:space:]]*' "${uri%/}"; else echo "$uri"; fi
+	done | grep -E '/debian/?$' || true
+}
+
+# worktree DIR REV: check REV of the kernel tree out in DIR, touching only what differs.
+worktree() {
+	if [ ! -e "$1.ok" ] || [ ! -d "$1" ]; then
+		rm -rf "$1" "$1.ok"
+		git -C "$TREE" worktree add -q -f -f --detach "$1" "$2"
+		touch "$1.ok"
+	fi
+	git -C "$1" am --quit 2>/dev/null || true
+	git -C "$1" checkout -q -f --detach "$2"
+}
+
+# Print the comment at the top of the script, and fail.
+usage() {
+	sed -n '3,/^$/s/^# \?//p' "$0" >&2
+	exit 2
+}
+
 # Give git an identity for the kernel tree if the user has none.
 if ! git config user.email >/dev/null 2>&1; then
 	export GIT_AUTHOR_NAME=sched-affine GIT_AUTHOR_EMAIL=sched-affine@localhost

@@ -21,6 +21,19 @@ static enum hrtimer_restart halt_expired(struct hrtimer *timer)
 	return HRTIMER_NORESTART;
 }
 
+/* Sleep until an interrupt comes, and take it. Interrupts are off before and after. */
+static void halt_cpu(void)
+{
+#ifdef CONFIG_ARM64
+	wfi();
+	local_irq_enable();
+	isb();
+#else
+	safe_halt();
+#endif
+	local_irq_disable();
+}
+
 /* Stay on this CPU for @ns, or until there is something else to do. */
 static long halt_ioctl(struct file *file, unsigned int cmd, unsigned long ns)
 {
@@ -34,10 +47,8 @@ static long halt_ioctl(struct file *file, unsigned int cmd, unsigned long ns)
 	preempt_disable();
 	local_irq_disable();
 	hrtimer_start(&timer, ns, HRTIMER_MODE_REL_PINNED_HARD);
-	while (hrtimer_active(&timer) && !(read_thread_flags() & HALT_WORK)) {
-		safe_halt();
-		local_irq_disable();
-	}
+	while (hrtimer_active(&timer) && !(read_thread_flags() & HALT_WORK))
+		halt_cpu();
 	hrtimer_try_to_cancel(&timer);
 	local_irq_enable();
 	preempt_enable();

@@ -23,9 +23,6 @@
 
 #include "internal.h"
 
-#define CREATE_TRACE_POINTS
-#include <trace/events/sched_affine.h>
-
 static void affine_work(struct callback_head *work)
 {
 	struct task_struct *p = current;
@@ -57,21 +54,6 @@ struct sched_affine_entity *affine_entity_alloc(void)
 	ae->work.next = &ae->work;
 
 	return ae;
-}
-
-/* Book the run time of @p so far, before its node or its home changes. */
-void affine_account(struct task_struct *p)
-{
-	struct sched_affine_entity *ae = p->affine;
-	u64 delta = p->se.sum_exec_runtime - ae->accounted;
-
-	ae->accounted += delta;
-	if (ae->home == NUMA_NO_NODE)
-		return;
-
-	ae->runtime[task_node(p)] += delta;
-	if (task_node(p) != ae->home)
-		ae->away += delta;
 }
 
 /* This can run on another CPU than that of @rq, and for a donor that is not running. */
@@ -107,53 +89,11 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 		return;
 
 	/* A guest that has just arrived looks for a way home at every tick. */
-	if (guest && now - ae->accounted < AFFINE_WORK_NS)
+	if (guest && affine_just_arrived(p))
 		period = 0;
 
 	ae->next_work = now + period;
 	task_work_add(p, &ae->work, TWA_RESUME);
-}
-
-static const char * const affine_move_names[] = {
-	[AFFINE_MOVE_WAKEUP]	= "wakeup",
-	[AFFINE_MOVE_EXEC]	= "exec",
-	[AFFINE_MOVE_AFFINITY]	= "affinity",
-	[AFFINE_MOVE_LOAD]	= "load",
-	[AFFINE_MOVE_ROOM]	= "room",
-	[AFFINE_MOVE_SWAP]	= "swap",
-	[AFFINE_MOVE_TURN]	= "turn",
-};
-
-static enum affine_move affine_move_reason(struct task_struct *p)
-{
-	enum affine_move move = READ_ONCE(p->affine->move);
-
-	if (!cpumask_test_cpu(task_cpu(p), &p->cpus_mask) || !cpu_active(task_cpu(p)))
-		return AFFINE_MOVE_AFFINITY;
-	if (!task_on_rq_migrating(p))
-		return AFFINE_MOVE_WAKEUP;
-	if (move != AFFINE_MOVE_NONE)
-		return move;
-
-	return p->in_execve ? AFFINE_MOVE_EXEC : AFFINE_MOVE_LOAD;
-}
-
-static void affine_report_move(struct task_struct *p, int new_cpu)
-{
-	int from = task_node(p), to = cpu_to_node(new_cpu), home = p->affine->home;
-	enum affine_move move = affine_move_reason(p);
-	const char *reason = affine_move_names[move];
-
-	if (move == AFFINE_MOVE_TURN) {
-		affine_count(AFFINE_STAT_ROTATE, from, to);
-		trace_sched_affine_rotate(p, home, new_cpu, reason);
-	} else if (from != to && to == home) {
-		affine_count(AFFINE_STAT_RETURN, from, to);
-		trace_sched_affine_return(p, home, new_cpu, reason);
-	} else if (from != to) {
-		affine_count(AFFINE_STAT_BORROW, from, to);
-		trace_sched_affine_borrow(p, home, new_cpu, reason);
-	}
 }
 
 /* Not a method of the class, since the policy outlasts a boost into another one. */
@@ -166,6 +106,7 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu)
 
 	if (cpu_to_node(new_cpu) != task_node(p)) {
 		affine_account(p);
+		WRITE_ONCE(ae->arrived, p->se.sum_exec_runtime);
 		if (cpu_to_node(new_cpu) != ae->home)
 			ae->next_work = 0;
 	}

@@ -98,6 +98,13 @@ bool affine_crowded(const struct affine_view *pool)
 	return pool->demand.busy > pool->cores * AFFINE_TASK + AFFINE_TASK / 2;
 }
 
+/* Is it still crowded if each task counts by its weight against those of @unit? */
+static bool affine_crowds_out(const struct affine_view *pool, const struct affine_demand *unit)
+{
+	return (u64)pool->demand.load * unit->busy >
+	       (u64)(pool->cores * AFFINE_TASK + AFFINE_TASK / 2) * unit->load;
+}
+
 /**
  * affine_should_move - Would a re-home mend an imbalance, rather than mirror it?
  * @src: the home, with @unit
@@ -113,7 +120,10 @@ bool affine_should_move(const struct affine_view *src, const struct affine_view 
 {
 	unsigned long relief = min(src->demand.load, unit->load * 3 / 4);
 
-	if (!affine_crowded(src) || !dst->spare_pages || dst->free_pages < pages)
+	if (!affine_crowded(src) || !affine_crowds_out(src, unit))
+		return false;
+
+	if (!dst->spare_pages || dst->free_pages < pages)
 		return false;
 
 	if (affine_fits(dst, unit->busy, dst->cores))
@@ -158,13 +168,15 @@ enum affine_mem_state affine_mem_next(enum affine_mem_state state, enum affine_m
 {
 	switch (event) {
 	case AFFINE_MEM_REHOMED:
-		return AFFINE_MEM_MIGRATING;
+		return state == AFFINE_MEM_SETTLED ? AFFINE_MEM_MIGRATING : state;
 	case AFFINE_MEM_FOLLOWED:
 		return state == AFFINE_MEM_SETTLED ? AFFINE_MEM_COOLING : state;
 	case AFFINE_MEM_STOPPED:
 		return state == AFFINE_MEM_MIGRATING ? AFFINE_MEM_COOLING : state;
 	case AFFINE_MEM_COOLED:
 		return state == AFFINE_MEM_COOLING ? AFFINE_MEM_SETTLED : state;
+	case AFFINE_MEM_RESUMED:
+		return state == AFFINE_MEM_COOLING ? AFFINE_MEM_MIGRATING : state;
 	}
 	return state;
 }

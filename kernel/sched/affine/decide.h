@@ -80,6 +80,7 @@ enum affine_mem_event {
 	AFFINE_MEM_FOLLOWED,
 	AFFINE_MEM_STOPPED,
 	AFFINE_MEM_COOLED,
+	AFFINE_MEM_RESUMED,
 };
 
 enum affine_mem_state affine_mem_next(enum affine_mem_state state, enum affine_mem_event event);

@@ -82,6 +82,16 @@ static void balancer_mends_but_never_mirrors(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, moves(hogs(4, 5), pool(4, 8, NICE_19)));
 }
 
+static void balancer_ignores_a_light_crowd(struct kunit *test)
+{
+	struct affine_view src = pool(4, 8, NICE_19), dst = hogs(4, 0);
+	struct affine_demand light = { AFFINE_TASK, NICE_19 };
+
+	affine_demand_add(&src.demand, &hog);
+	KUNIT_EXPECT_FALSE(test, moves(src, dst));
+	KUNIT_EXPECT_TRUE(test, affine_should_move(&src, &dst, &light, 0, PCT));
+}
+
 static void balancer_never_moves_back(struct kunit *test)
 {
 	for (int sizes = 0; sizes < 8 * 8; sizes++) {
@@ -143,10 +153,11 @@ static void memory_states_break_the_loop(struct kunit *test)
 	const enum affine_mem_state S = AFFINE_MEM_SETTLED, M = AFFINE_MEM_MIGRATING,
 				    C = AFFINE_MEM_COOLING;
 	const enum affine_mem_state next[][3] = {
-		[AFFINE_MEM_REHOMED]	= { M, M, M },
+		[AFFINE_MEM_REHOMED]	= { M, M, C },
 		[AFFINE_MEM_FOLLOWED]	= { C, M, C },
 		[AFFINE_MEM_STOPPED]	= { S, C, C },
 		[AFFINE_MEM_COOLED]	= { S, M, S },
+		[AFFINE_MEM_RESUMED]	= { S, M, M },
 	};
 
 	for (int event = 0; event < ARRAY_SIZE(next); event++)
@@ -241,6 +252,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(placement_weighs_full_pools),
 	KUNIT_CASE(placement_puts_short_memory_last),
 	KUNIT_CASE(balancer_mends_but_never_mirrors),
+	KUNIT_CASE(balancer_ignores_a_light_crowd),
 	KUNIT_CASE(balancer_never_moves_back),
 	KUNIT_CASE(balancer_frees_shared_cores),
 	KUNIT_CASE(balancer_needs_room_for_the_pages),

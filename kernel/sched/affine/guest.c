@@ -43,7 +43,7 @@ static bool affine_can_swap(struct task_struct *p, struct task_struct *other, st
 static void affine_scan_home(struct task_struct *p, int home, struct affine_way_home *way)
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(home);
-	int cpu, first = cpumask_any_distribute(cpus);
+	int cpu, first = affine_any_cpu(home);
 	unsigned long lightest = ULONG_MAX;
 
 	for_each_cpu_wrap(cpu, cpus, first) {
@@ -71,7 +71,9 @@ static void affine_scan_home(struct task_struct *p, int home, struct affine_way_
 			continue;
 
 		if (affine_home(other) != home) {
-			if (!way->guest || affine_home(other) == task_node(p))
+			/* A guest that gains nothing by it is not sent on at once. */
+			if (affine_home(other) == task_node(p) ||
+			    (!way->guest && !affine_just_arrived(other)))
 				way->guest = other;
 		} else if (!way->resident || affine_lag(other) < affine_lag(way->resident)) {
 			way->resident = other;

@@ -9,31 +9,14 @@
 
 #include "internal.h"
 
-#include <trace/events/sched_affine.h>
-
-const char * const affine_why_names[] = {
-	[AFFINE_WHY_RUNNING]	= "running",
-	[AFFINE_WHY_NAMED]	= "named",
-	[AFFINE_WHY_INHERITED]	= "inherited",
-	[AFFINE_WHY_SCRIPT]	= "script",
-	[AFFINE_WHY_FORK]	= "fork",
-	[AFFINE_WHY_THREAD]	= "thread",
-	[AFFINE_WHY_EXEC]	= "exec",
-	[AFFINE_WHY_AFFINITY]	= "affinity",
-	[AFFINE_WHY_MEMPOLICY]	= "mempolicy",
-	[AFFINE_WHY_BALANCE]	= "balance",
-	[AFFINE_WHY_PROCESS]	= "process",
-	[AFFINE_WHY_MEMORY]	= "memory",
-	[AFFINE_WHY_TALK]	= "talk",
-};
-
 /*
  * The CPUs to which the scheduler may move @p: those of the partition that it is
  * in, or none but its own if that is isolated. Valid until the RCU read side ends.
  */
 const struct cpumask *affine_span(struct task_struct *p)
 {
-	int cpu = task_cpu(p);
+	/* That is task_cpu(), unless proxy execution has lent @p to another CPU. */
+	int cpu = READ_ONCE(p->wake_cpu);
 	const struct cpumask *span = cpumask_of(cpu);
 	struct sched_domain *sd;
 
@@ -90,30 +73,6 @@ bool affine_eligible(struct task_struct *p, int node)
 	return true;
 }
 
-static void affine_report_home(struct task_struct *p, int from, int to, enum affine_why why)
-{
-	enum affine_stat stat = AFFINE_STAT_OTHER;
-
-	if (from == NUMA_NO_NODE || why == AFFINE_WHY_EXEC) {
-		affine_count(AFFINE_STAT_PLACE, from, to);
-		trace_sched_affine_place(p, from, to, affine_why_names[why]);
-		return;
-	}
-
-	if (from == to)
-		return;
-
-	if (why == AFFINE_WHY_BALANCE)
-		stat = AFFINE_STAT_BALANCE;
-	else if (why == AFFINE_WHY_MEMORY)
-		stat = AFFINE_STAT_MEMORY;
-	else if (why == AFFINE_WHY_TALK)
-		stat = AFFINE_STAT_TALK;
-
-	affine_count(stat, from, to);
-	trace_sched_affine_rehome(p, from, to, affine_why_names[why]);
-}
-
 /* Like affine_set_home(), but charge @demand, and fail as affine_charge() does. */
 bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 		       struct affine_demand demand, const struct affine_view *seen)
@@ -127,6 +86,10 @@ bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 		return false;
 
 	affine_account(p);
+
+	if (node != ae->home)
+		ae->next_work = task_node(p) == node ? p->se.sum_exec_runtime + AFFINE_WORK_NS : 0;
+
 	WRITE_ONCE(ae->home, node);
 	WRITE_ONCE(ae->why, why);
 
@@ -141,7 +104,6 @@ bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 	if (old != NUMA_NO_NODE && old != node)
 		ae->home_changes++;
 
-	ae->next_work = task_node(p) == node ? p->se.sum_exec_runtime + AFFINE_WORK_NS : 0;
 	affine_report_home(p, old, node, why);
 
 	return true;

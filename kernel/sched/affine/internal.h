@@ -117,6 +117,7 @@ struct affine_unit {
  * @placed: jiffies when it was last placed
  * @work: runs on the way to user space, to do what the tick must not
  * @next_work: the sum_exec_runtime at which @work is due
+ * @arrived: the sum_exec_runtime at which it came to this node
  * @move: why the class is moving it just now, for the statistics only
  * @wanted_since: jiffies when an idle remote CPU first asked for it in vain
  * @wanted_mark: its count of sleeps and moves at that time
@@ -133,11 +134,14 @@ struct affine_unit {
  *
  * Allocated when the task first gets the policy, and freed with the task.
  *
- * @home, @why, @fixed, @home_changes and @placed change under task_rq_lock().
- * @charge, @next_work, @wanted_*, @lag and @tick_* change under its rq->lock.
- * @accounted, @away and @runtime follow the rules of set_task_cpu(). The rest
- * belongs to the task itself, except that its waker has @partners while it is off
- * the CPU. Whoever reads a field without its lock uses it as a hint.
+ * Changed under task_rq_lock(): @home, @why, @fixed, @home_changes, @placed.
+ * Under its rq->lock: @charge, @wanted_*, @lag, @tick_*.
+ * Under the lock that set_task_cpu() needs: @next_work, @arrived, @accounted, @away,
+ * @runtime.
+ * By the task itself: @pressure, @pages_moved.
+ * By the task, or by its waker while it is off the CPU: @partners.
+ * By whoever is about to move it, without a lock: @move.
+ * Whoever reads a field without its lock uses it as a hint.
  */
 struct sched_affine_entity {
 	int			home;
@@ -148,6 +152,7 @@ struct sched_affine_entity {
 	unsigned long		placed;
 	struct callback_head	work;
 	u64			next_work;
+	u64			arrived;
 	enum affine_move	move;
 	unsigned long		wanted_since;
 	unsigned long		wanted_mark;
@@ -229,14 +234,15 @@ struct affine_pool {
  * @state: see memory.c
  * @cool_until: jiffies when AFFINE_MEM_COOLING ends
  * @stranded: most of its memory could not follow a named home
- * @retries: how many more passes the pages that were left behind may get
- * @stalled: jiffies since which no batch could start, or 0
+ * @retries: how many more passes its pages may get
+ * @target: the home for which the pass under way was begun, or NUMA_NO_NODE
+ * @stalled: jiffies since which the pass has waited for one home, or 0
  * @cursor: where the page table walk under way has got to
  * @vote: where that walk has found the pages
  * @last_winner: where the walk before found most of them, or NUMA_NO_NODE
  *
  * Allocated on first need, and freed with the mm. Other threads read @home,
- * @whole and @state as hints.
+ * @whole, @state, @cool_until and @retries as hints.
  */
 struct sched_affine_mm {
 	unsigned long		flags;
@@ -253,6 +259,7 @@ struct sched_affine_mm {
 	unsigned long		cool_until;
 	bool			stranded;
 	unsigned int		retries;
+	int			target;
 	unsigned long		stalled;
 	unsigned long		cursor;
 	struct affine_vote	vote;
@@ -301,6 +308,18 @@ static inline bool affine_rq_only_fair(struct rq *rq)
 	return READ_ONCE(rq->nr_running) == READ_ONCE(rq->cfs.h_nr_queued);
 }
 
+static inline bool affine_just_arrived(struct task_struct *p)
+{
+	return READ_ONCE(p->se.sum_exec_runtime) - READ_ONCE(p->affine->arrived) < AFFINE_WORK_NS;
+}
+
+/* A CPU of @node at which to start a search, so that searches spread. */
+static inline int affine_any_cpu(int node)
+{
+	guard(preempt)();
+	return cpumask_any_distribute(cpumask_of_node(node));
+}
+
 /* How many pages a new home of current would need room for. */
 static inline unsigned long affine_baggage(struct task_struct *p)
 {
@@ -322,7 +341,6 @@ static inline int affine_reach(void)
 
 /* class.c */
 struct sched_affine_entity *affine_entity_alloc(void);
-void affine_account(struct task_struct *p);
 
 /* home.c */
 const struct cpumask *affine_span(struct task_struct *p);
@@ -344,7 +362,6 @@ struct affine_demand affine_charged(struct task_struct *p);
 bool affine_charge(struct task_struct *p, int node, struct affine_demand demand,
 		   const struct affine_view *seen);
 void affine_renew_charge(struct task_struct *p);
-void affine_count(enum affine_stat stat, int from, int to);
 void affine_pool_read(int node, struct affine_view *view);
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view);
 
@@ -399,5 +416,10 @@ void affine_push(struct task_struct *p);
 void affine_note_wakeup(struct task_struct *p);
 bool affine_is_talker(struct task_struct *p);
 void affine_gather(struct task_struct *p);
+
+/* stats.c */
+void affine_account(struct task_struct *p);
+void affine_report_home(struct task_struct *p, int from, int to, enum affine_why why);
+void affine_report_move(struct task_struct *p, int new_cpu);
 
 #endif /* _KERNEL_SCHED_AFFINE_INTERNAL_H */

@@ -8,7 +8,7 @@
  *                    (1)                 (2)
  *      SETTLED -------------> MIGRATING -------> COOLING
  *       ^   |                     ^               |  ^  |
- *       |   |                     +----- (1) -----+  |  |
+ *       |   |                     +----- (5) -----+  |  |
  *       |   +------------------- (3) ----------------+  |
  *       +----------------------- (4) -------------------+
  *
@@ -16,14 +16,15 @@
  *   MIGRATING  Its pages are pulled home, a batch at a time.
  *   COOLING    Nothing is sampled or moved.
  *
- *   (1) REHOMED   The user, the balancer or a new affinity gave it a new home. In
- *                 MIGRATING, the pass over its memory starts again. A pass that
- *                 left many pages behind is repeated like this a few times.
+ *   (1) REHOMED   The user, the balancer or a new affinity gave it a new home.
  *   (2) STOPPED   The pass is complete, or cannot go on: the home is near its
- *                 watermark, the threads stay apart, or migration is off.
+ *                 watermark, the threads stay apart, or migration is off. Or the home
+ *                 has changed again, so that doing that in a loop moves few pages.
  *   (3) FOLLOWED  Two samples in a row found most pages on one other node, and the
  *                 home went there.
  *   (4) COOLED    AFFINE_COOL_JIFFIES have passed.
+ *   (5) RESUMED   The same, but a pass is owed: to a new home, or to many pages that
+ *                 the last pass left behind.
  *
  * Everything here runs in the work of one of its threads, under AFFINE_MM_LOCK,
  * except for affine_locate_memory() and affine_request_pull().
@@ -43,7 +44,7 @@
 /* Pages that are busy, or shared with a child, may not be so a little later. */
 #define AFFINE_PULL_RETRIES	3
 
-/* A new thread without a home yet, or a reader of /proc, holds a pull up for far less. */
+/* How long a pull waits for all threads to get the same home. */
 #define AFFINE_STALL_JIFFIES	(5 * HZ)
 
 /* How many steps of a sample sched_setattr() waits for. */
@@ -131,10 +132,10 @@ enum affine_mem_state affine_mem_state(struct mm_struct *mm)
 	return state;
 }
 
-/* Does another process use the mm of current? A passing reference looks the same. */
-static bool affine_mm_shared(struct task_struct *p)
+/* Has clone() given @mm to another process? The two may have different homes. */
+static bool affine_mm_shared(struct mm_struct *mm)
 {
-	return atomic_read(&p->mm->mm_users) > atomic_read(&p->signal->live);
+	return mm_flags_test(MMF_MULTIPROCESS, mm);
 }
 
 bool __sched_affine_places_pages(struct vm_area_struct *vma)
@@ -142,7 +143,8 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 	struct sched_affine_mm *am = READ_ONCE(vma->vm_mm->affine);
 
 	/* A memory policy is only scanned if it asks for NUMA balancing. */
-	if (scx_switched_all() || current->mempolicy || vma_policy(vma))
+	if (scx_switched_all() || current->mempolicy || vma_policy(vma) ||
+	    affine_mm_shared(vma->vm_mm))
 		return false;
 
 	return thread_group_empty(current) || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
@@ -158,12 +160,13 @@ static void affine_mem_event(struct sched_affine_mm *am, enum affine_mem_event e
 {
 	enum affine_mem_state state = affine_mem_next(am->state, event);
 
-	if (state == am->state && event != AFFINE_MEM_REHOMED)
+	if (state == am->state)
 		return;
 
 	WRITE_ONCE(am->state, state);
-	am->cool_until = jiffies + AFFINE_COOL_JIFFIES;
+	WRITE_ONCE(am->cool_until, jiffies + AFFINE_COOL_JIFFIES);
 	am->last_winner = NUMA_NO_NODE;
+	am->target = NUMA_NO_NODE;
 	am->stalled = 0;
 	am->pressure.passes = 0;
 	affine_restart_walk(am);
@@ -174,7 +177,7 @@ static void affine_stop_pull(struct sched_affine_mm *am, bool arrived, bool retr
 {
 	am->stranded = am->named && !arrived;
 	if (!retry)
-		am->retries = 0;
+		WRITE_ONCE(am->retries, 0);
 	affine_mem_event(am, AFFINE_MEM_STOPPED);
 }
 
@@ -201,7 +204,7 @@ static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
 	bool done, again;
 	int node;
 
-	if (!affine_baggage(p) || affine_mm_shared(p) || !mmap_read_trylock(p->mm))
+	if (!affine_baggage(p) || affine_mm_shared(p->mm) || !mmap_read_trylock(p->mm))
 		return;
 
 	done = residency_sample(p->mm, &am->cursor, affine_count_pages, &ballot);
@@ -224,11 +227,13 @@ static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
 void affine_memory_review(struct task_struct *p, struct sched_affine_mm *am, bool rehomed)
 {
 	if (rehomed) {
-		am->retries = AFFINE_PULL_RETRIES;
+		WRITE_ONCE(am->retries, AFFINE_PULL_RETRIES);
 		affine_mem_event(am, AFFINE_MEM_REHOMED);
-	} else if (am->state == AFFINE_MEM_COOLING && time_after_eq(jiffies, am->cool_until)) {
-		affine_mem_event(am, am->retries ? AFFINE_MEM_REHOMED : AFFINE_MEM_COOLED);
-		am->retries -= !!am->retries;
+	}
+
+	if (am->state == AFFINE_MEM_COOLING && time_after_eq(jiffies, am->cool_until)) {
+		affine_mem_event(am, am->retries ? AFFINE_MEM_RESUMED : AFFINE_MEM_COOLED);
+		WRITE_ONCE(am->retries, am->retries - !!am->retries);
 	}
 
 	if (am->state == AFFINE_MEM_SETTLED && am->home != NUMA_NO_NODE && !am->pinned &&
@@ -262,7 +267,7 @@ void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
 	if (am->state != AFFINE_MEM_MIGRATING)
 		return;
 
-	if (am->home == NUMA_NO_NODE || affine_mm_shared(p) || !affine_span_known(p)) {
+	if (am->home == NUMA_NO_NODE) {
 		am->stalled = am->stalled ?: jiffies;
 		if (jiffies - am->stalled > AFFINE_STALL_JIFFIES)
 			affine_stop_pull(am, false, false);
@@ -270,10 +275,16 @@ void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
 	}
 	am->stalled = 0;
 
+	if (am->target != NUMA_NO_NODE && am->target != am->home) {
+		affine_mem_event(am, AFFINE_MEM_STOPPED);
+		return;
+	}
+	am->target = am->home;
+
 	/* While a fixed home is out of reach, the pages stay near the task. */
 	pull.node = affine_memory_node(p, am->home);
 	if (!rate || am->bound || p->mempolicy || pull.node == NUMA_NO_NODE ||
-	    affine_cpu_on(p, am->home) >= nr_cpu_ids) {
+	    affine_mm_shared(p->mm) || affine_cpu_on(p, am->home) >= nr_cpu_ids) {
 		affine_stop_pull(am, false, false);
 		return;
 	}

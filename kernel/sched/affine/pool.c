@@ -45,6 +45,14 @@ static struct affine_demand affine_charge_read(const struct affine_charge *charg
 				       READ_ONCE(charge->demand.load) };
 }
 
+static void affine_charge_write(struct affine_charge *charge, struct affine_demand demand,
+				unsigned long gen)
+{
+	WRITE_ONCE(charge->demand.busy, demand.busy);
+	WRITE_ONCE(charge->demand.load, demand.load);
+	WRITE_ONCE(charge->gen, gen);
+}
+
 /* What @p has asked for of late. Nearly always counts as always, so that hogs tie. */
 struct affine_demand affine_task_demand(struct task_struct *p)
 {
@@ -55,7 +63,7 @@ struct affine_demand affine_task_demand(struct task_struct *p)
 		busy = AFFINE_TASK;
 
 	/* Tasks that are pinned to one CPU cannot use more than that between them. */
-	if (p->nr_cpus_allowed == 1)
+	if (READ_ONCE(p->nr_cpus_allowed) == 1)
 		busy /= max(READ_ONCE(task_rq(p)->cfs.h_nr_runnable), 1U);
 
 	return (struct affine_demand){ busy, busy * affine_weight(p) / AFFINE_TASK };
@@ -79,12 +87,28 @@ static struct affine_demand affine_pool_charged(struct affine_pool *pool)
 static void affine_pool_refund(struct affine_pool *pool, const struct affine_charge *charge)
 {
 	struct affine_charge *bucket = &pool->charged[charge->gen & 1];
+	struct affine_demand sum = bucket->demand;
+
+	lockdep_assert_held(&pool->lock);
+
+	if (bucket->gen == charge->gen) {
+		affine_demand_sub(&sum, &charge->demand);
+		affine_charge_write(bucket, sum, bucket->gen);
+	}
+	WRITE_ONCE(pool->nr_homed, pool->nr_homed - 1);
+}
+
+static void affine_pool_book(struct affine_pool *pool, const struct affine_charge *charge)
+{
+	struct affine_charge *bucket = &pool->charged[charge->gen & 1];
+	struct affine_demand sum = charge->demand;
 
 	lockdep_assert_held(&pool->lock);
 
 	if (bucket->gen == charge->gen)
-		affine_demand_sub(&bucket->demand, &charge->demand);
-	pool->nr_homed--;
+		affine_demand_add(&sum, &bucket->demand);
+	affine_charge_write(bucket, sum, charge->gen);
+	WRITE_ONCE(pool->nr_homed, pool->nr_homed + 1);
 }
 
 /**
@@ -107,8 +131,6 @@ bool affine_charge(struct task_struct *p, int node, struct affine_demand demand,
 
 	if (node != NUMA_NO_NODE) {
 		struct affine_pool *pool = &affine_pools[node];
-		struct affine_charge *bucket;
-		unsigned long gen;
 
 		guard(raw_spinlock)(&pool->lock);
 
@@ -125,16 +147,10 @@ bool affine_charge(struct task_struct *p, int node, struct affine_demand demand,
 		if (node == ae->home)
 			affine_pool_refund(pool, &old);
 
-		gen = affine_gen();
-		bucket = &pool->charged[gen & 1];
-		if (bucket->gen != gen)
-			*bucket = (struct affine_charge){ .gen = gen };
-
-		affine_demand_add(&bucket->demand, &demand);
-		pool->nr_homed++;
-		ae->charge = (struct affine_charge){ demand, gen };
+		affine_charge_write(&ae->charge, demand, affine_gen());
+		affine_pool_book(pool, &ae->charge);
 	} else {
-		ae->charge = (struct affine_charge){};
+		affine_charge_write(&ae->charge, (struct affine_demand){}, 0);
 	}
 
 	if (ae->home != NUMA_NO_NODE && ae->home != node) {
@@ -150,19 +166,14 @@ void affine_renew_charge(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
 
+	lockdep_assert_rq_held(task_rq(p));
+
 	if (ae->charge.gen == affine_gen() && ae->charge.demand.busy)
 		return;
 
 	/* A task that cannot get home is left to be counted where it runs. */
 	if (affine_cpu_on(p, ae->home) < nr_cpu_ids)
 		affine_charge(p, ae->home, affine_task_demand(p), NULL);
-}
-
-void affine_count(enum affine_stat stat, int from, int to)
-{
-	if (from != NUMA_NO_NODE)
-		this_cpu_inc(affine_pools[from].stats->out[stat]);
-	this_cpu_inc(affine_pools[to].stats->in[stat]);
 }
 
 /* What one pass over a pool's runqueues adds up. */
@@ -189,7 +200,7 @@ static void affine_census_task(struct affine_census *census, struct task_struct 
 			return;
 	}
 
-	if (p == current || p->se.sum_exec_runtime < AFFINE_YOUNG_NS)
+	if (p == current || READ_ONCE(p->se.sum_exec_runtime) < AFFINE_YOUNG_NS)
 		return;
 
 	/* A launcher of another class counts half, as an affine one does; see place.c. */
@@ -261,10 +272,10 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	for_each_cpu_and(cpu, cpumask_of_node(node), cpu_active_mask) {
 		struct rq *rq = cpu_rq(cpu);
 
-		guard(rcu)();
-
-		if (!rcu_access_pointer(rq->sd))
+		if (cpu_is_isolated(cpu))
 			continue;
+
+		guard(rcu)();
 
 		cpus++;
 		cores += cpu == cpumask_first(cpu_smt_mask(cpu));
@@ -295,8 +306,9 @@ void affine_pool_read(int node, struct affine_view *view)
 	if (now - stamp > AFFINE_SAMPLE_JIFFIES && try_cmpxchg(&pool->stamp, &stamp, now))
 		affine_pool_sample(pool, node);
 
-	/* This may mix two samples, either of which would do. */
+	/* This may mix two samples, either of which would do. It must be read only once. */
 	*view = data_race(pool->sample);
+	barrier();
 	charged = affine_pool_charged(pool);
 	affine_demand_add(&view->demand, &charged);
 }

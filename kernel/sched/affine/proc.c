@@ -17,7 +17,6 @@ static const char *affine_state_name(struct task_struct *p)
 		[AFFINE_MEM_COOLING]	= "cooling",
 	};
 
-	/* Unlike a reference, this does not make the mm look shared. */
 	guard(task_lock)(p);
 
 	return names[p->mm && affine_applies(p) ? affine_mem_state(p->mm) : AFFINE_MEM_SETTLED];

@@ -63,7 +63,7 @@ bool affine_moves_whole(struct task_struct *p)
  */
 static struct affine_demand affine_thread_demand(struct task_struct *t)
 {
-	if (t->se.sum_exec_runtime < AFFINE_WORK_NS / 2)
+	if (READ_ONCE(t->se.sum_exec_runtime) < AFFINE_WORK_NS / 2)
 		return (struct affine_demand){};
 
 	return affine_charged(t);
@@ -77,6 +77,8 @@ static int affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	struct affine_vote homes = {};
 	struct affine_view view;
 	struct task_struct *t;
+
+	WARN_ON_ONCE(!test_bit(AFFINE_MM_LOCK, &am->flags));
 
 	am->demand = (struct affine_demand){};
 
@@ -217,13 +219,18 @@ static void affine_balance_process(struct task_struct *p, struct sched_affine_mm
 
 static void __affine_process_work(struct task_struct *p, struct sched_affine_mm *am)
 {
-	/* Pairs with affine_request_pull(): the survey sees the homes behind a request. */
-	bool rehomed = test_and_clear_bit(AFFINE_MM_REHOMED, &am->flags);
-	bool survey = rehomed || time_after_eq(jiffies, am->next_survey) ||
+	bool survey = time_after_eq(jiffies, am->next_survey) ||
 		      (am->home != NUMA_NO_NODE && am->home != affine_home(p));
 	int busiest = NUMA_NO_NODE;
 
+	/* A request may come at any rate, so it hastens only a survey that is cheap. */
+	survey |= test_bit(AFFINE_MM_REHOMED, &am->flags) &&
+		  get_nr_threads(p) < AFFINE_SURVEY_THREADS;
+
 	if (survey) {
+		/* Pairs with affine_request_pull(): the survey sees the homes behind a request. */
+		bool rehomed = test_and_clear_bit(AFFINE_MM_REHOMED, &am->flags);
+
 		busiest = affine_survey(p, am);
 		affine_memory_review(p, am, rehomed);
 	}
@@ -247,7 +254,7 @@ void affine_process_work(struct task_struct *p)
 	struct sched_affine_mm *am;
 
 	/* Until it execs, a vfork() child has only borrowed its mm. */
-	if (p->vfork_done)
+	if (p->vfork_done || !affine_span_known(p))
 		return;
 
 	am = affine_mm_get(p->mm);

@@ -82,6 +82,8 @@ void affine_update_lag(struct rq *rq, struct task_struct *p)
 	bool own_choice = affine_breaks(p) != ae->tick_breaks || p->nr_cpus_allowed == 1;
 	unsigned long us;
 
+	lockdep_assert_rq_held(rq);
+
 	ae->tick_clock = rq_clock(rq);
 	ae->tick_runtime = p->se.sum_exec_runtime;
 	ae->tick_breaks = affine_breaks(p);
@@ -164,7 +166,7 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 	bool across = node != task_node(p) && node != affine_home(mover);
 	unsigned long room = affine_rq_weight(task_rq(p));
 	s64 limit = max(affine_lag(p), affine_lag(mover)) - affine_margin(p, across);
-	int cpu, first = cpumask_any_distribute(cpus), left = AFFINE_ROTATE_CPUS;
+	int cpu, first = affine_any_cpu(node), left = AFFINE_ROTATE_CPUS;
 
 	/* The other CPU may end up as loaded as this one is now, and no more. */
 	room -= min(room, affine_weight(mover) * 3 / 4);
@@ -179,7 +181,8 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 		/* Other classes have not agreed to take turns, and a pinned task cannot. */
 		other = rcu_dereference(rq->curr);
 		if (affine_rq_weight(rq) < room && affine_rq_only_fair(rq) &&
-		    sched_affine_steers(other) && affine_of(other) && other->nr_cpus_allowed > 1 &&
+		    sched_affine_steers(other) && affine_of(other) &&
+		    READ_ONCE(other->nr_cpus_allowed) > 1 &&
 		    limit - affine_lag(other) > turn->excess &&
 		    sched_core_cookie_match(rq, mover)) {
 			turn->excess = limit - affine_lag(other);
@@ -245,7 +248,7 @@ void affine_push(struct task_struct *p)
 	}
 
 	/* Otherwise it is for the neighbour to send current away, when it runs. */
-	if (affine_lag(mover) > affine_lag(p) && p->nr_cpus_allowed > 1)
+	if (affine_lag(mover) > affine_lag(p) && READ_ONCE(p->nr_cpus_allowed) > 1)
 		return;
 
 	affine_find_turn(p, mover, task_node(p), &turn);

@@ -34,7 +34,7 @@ int affine_find_idle(struct task_struct *p, int home, int max_distance)
 	guard(irqsave)();
 
 	cpus = this_cpu_ptr(&affine_idle_mask);
-	if (!cpumask_and(cpus, sched_idle_candidates(), p->cpus_ptr) ||
+	if (!data_race(cpumask_and(cpus, sched_idle_candidates(), p->cpus_ptr)) ||
 	    !cpumask_and(cpus, cpus, affine_span(p)))
 		return -1;
 
@@ -69,7 +69,7 @@ static bool affine_hands_over(struct task_struct *p, int wake_flags)
 {
 	struct rq *rq = this_rq();
 
-	if (rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable) != 1)
+	if (data_race(rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable)) != 1)
 		return false;
 
 	return (wake_flags & (WF_SYNC | WF_EXEC)) ||

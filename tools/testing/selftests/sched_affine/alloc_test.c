@@ -128,9 +128,9 @@ static void cpuset_wins(void)
 
 static const struct test tests[] = {
 	CASE(guest_allocates_at_home, "alloc_home=0"),
-	CASE(full_home_spills, NULL),
-	CASE(memory_policy_wins, NULL),
-	CASE(bound_task_gets_that_home, "enabled=0"),
+	SCENARIO(full_home_spills, NULL),
+	SCENARIO(memory_policy_wins, NULL),
+	SCENARIO(bound_task_gets_that_home, "enabled=0"),
 	CASE(cpuset_wins, NULL),
 };
 

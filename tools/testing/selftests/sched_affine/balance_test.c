@@ -168,12 +168,15 @@ static void fair_balancer_leaves_lone_tasks_at_home(void)
 	CHECK_MIN("at home, %", node_pct(NULL, home), 99);
 }
 
-static double group_ratio(int policy, const char *light, const char *heavy)
+static void group_weights_hold_across_nodes(void)
 {
+	const char *light = make_cgroup("light", "cpu"), *heavy = make_cgroup("heavy", "cpu");
 	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4 };
-	double light_ns = 0, ratio;
+	double light_ns = 0;
 
-	set_policy(0, policy, 0);
+	need_even_nodes(2, 2);
+	CHECK_EQ(write_file("300", "%s/cpu.weight", heavy), 0);
+	enter_class();
 	for (int i = 0; i < 2; i++) {
 		snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", i ? heavy : light);
 		jobs_start(topo.nr_cpus, &spec);
@@ -184,21 +187,8 @@ static double group_ratio(int policy, const char *light, const char *heavy)
 	for (int i = 1; i <= topo.nr_cpus; i++)
 		light_ns += job_usage(&jobs[i]).cpu_ns;
 
-	ratio = (jobs_usage().cpu_ns - light_ns) / light_ns;
-	CHECK(busy_pct(2000) >= 95);
-	jobs_stop();
-	return ratio;
-}
-
-static void group_weights_hold_across_nodes(void)
-{
-	const char *light = make_cgroup("light", "cpu"), *heavy = make_cgroup("heavy", "cpu");
-
-	need_even_nodes(2, 2);
-	CHECK_EQ(write_file("300", "%s/cpu.weight", heavy), 0);
-	note_control("300 against 100", group_ratio(SCHED_OTHER, light, heavy));
-	enter_class();
-	CHECK_RANGE("300 against 100", group_ratio(POLICY_AFFINE, light, heavy), 2.7, 3.3);
+	CHECK_RANGE("300 against 100", (jobs_usage().cpu_ns - light_ns) / light_ns, 2.7, 3.3);
+	CHECK_MIN("all CPUs busy, %", busy_pct(2000), 95);
 }
 
 /* A balancer that goes by average load would leave CPUs idle beside the heavy hog. */
@@ -219,7 +209,7 @@ static void heavy_hog_hides_no_idle_cpu(void)
 }
 
 static const struct test tests[] = {
-	CASE(fixed_hogs_strand_no_cpu_and_return, "attract=0"),
+	SCENARIO(fixed_hogs_strand_no_cpu_and_return, "attract=0"),
 	CASE(guests_change_places, "attract=0"),
 	CASE(sleeper_wakes_at_home, "attract=0"),
 	CASE(sleeper_borrows_rather_than_waits, "steal_delay_ms=1000"),
@@ -228,8 +218,8 @@ static const struct test tests[] = {
 	CASE(balancer_evens_out_full_pools, "balance_interval_ms=0"),
 	CASE(balancer_ignores_a_passing_crowd, "balance_interval_ms=1"),
 	CASE(fair_balancer_leaves_lone_tasks_at_home, "attract=0"),
-	CASE(group_weights_hold_across_nodes, NULL),
-	CASE(heavy_hog_hides_no_idle_cpu, NULL),
+	SCENARIO(group_weights_hold_across_nodes, NULL),
+	SCENARIO(heavy_hog_hides_no_idle_cpu, NULL),
 };
 
 int main(int argc, char **argv)

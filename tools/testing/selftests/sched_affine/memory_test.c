@@ -21,6 +21,7 @@ static void start_on(int node, int flags, struct area *area, size_t bytes, bool 
 	area_reserve(area, bytes, huge);
 	area_fill(area);
 	work_for_ms(area, 100);
+	WORK_UNTIL(area, task_says(0, "memory_state", "settled"), 3000);
 }
 
 static void move_all_pages(int from, int to)
@@ -122,6 +123,39 @@ static void some_pages_never_move(void)
 	CHECK_MAX("locked, moved, %", area_share(&locked, LAST), 0);
 	CHECK_MAX("bound, moved, %", area_share(&bound, LAST), 0);
 	CHECK_MAX("held by the kernel, moved, %", area_share(&held, LAST), 0);
+}
+
+static int sleep_for_ever(void *arg)
+{
+	for (;;)
+		syscall(SYS_ppoll, NULL, 0, NULL, NULL);
+	return !arg;
+}
+
+static void memory_of_two_processes_stays(void)
+{
+	static char stack[65536] __attribute__((aligned(16)));
+	struct area area;
+
+	start_on(FIRST, 0, &area, 8 * MIB, false);
+	set_numa_balancing(0);
+	CHECK(clone(sleep_for_ever, stack + sizeof(stack), CLONE_VM | SIGCHLD, NULL) > 0);
+
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	work_for_ms(&area, 1000);
+	CHECK_MAX("moved, %", area_share(&area, LAST), 0);
+}
+
+/* As a manager would that applies its settings again and again. */
+static void naming_the_same_home_does_not_start_over(void)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 64 * MIB, false);
+	CHECK_MAX("ms until 90% are there",
+		  WORK_UNTIL(&area, set_home(0, LAST, HOME_FIXED) || area_share(&area, LAST) >= 90,
+			     2000), 2000);
+	CHECK_EQ(home_of(0), LAST);
 }
 
 static void locked_pages_do_not_undo_a_named_home(void)
@@ -231,13 +265,14 @@ static void running_process_is_adopted_where_its_memory_is(void)
 	CHECK_MAX("pages moved", vmstat("pgmigrate_success") - moved, 0);
 }
 
-/* Hinting faults while a task with two threads works on pages that are not all local. */
+/* Hinting faults while a process that fits a node works on its memory. */
 static double hinting_faults(int policy)
 {
 	long long faults = vmstat("numa_hint_faults");
+	int threads = topo.cpus_on[FIRST] > 2 ? 2 : 1;
 
 	set_policy(0, policy, 0);
-	jobs_start(2, &(struct job_spec){ .start = BY_THREAD, .bytes = 50 * MIB });
+	jobs_start(threads, &(struct job_spec){ .start = BY_THREAD, .bytes = 200 * MIB / threads });
 	jobs_wait_ready();
 	jobs_measure(4000);
 	faults = vmstat("numa_hint_faults") - faults;
@@ -250,7 +285,7 @@ static double hinting_faults(int policy)
 
 static void one_home_takes_no_hinting_faults(void)
 {
-	need_even_nodes(2, 3);
+	need_even_nodes(2, 2);
 	set_numa_balancing(1);
 
 	/* The faults are counted for the whole machine, so the two take turns. */
@@ -354,17 +389,19 @@ static const struct test tests[] = {
 	CASE(memory_follows_home, "migrate_rate_mb_per_s=0"),
 	CASE(huge_pages_move_whole, "migrate_rate_mb_per_s=0"),
 	CASE(some_pages_never_move, "migrate_rate_mb_per_s=0"),
+	CASE(memory_of_two_processes_stays, NULL),
+	CASE(naming_the_same_home_does_not_start_over, "enabled=0"),
 	CASE(locked_pages_do_not_undo_a_named_home, NULL),
 	CASE(migration_is_rate_limited, "enabled=0"),
 	CASE(migration_stops_short_of_the_watermark, "migrate_rate_mb_per_s=0"),
 	CASE(placement_avoids_a_node_short_of_memory, "placement=0"),
-	CASE(running_process_is_adopted_where_its_memory_is, "enabled=0"),
+	SCENARIO(running_process_is_adopted_where_its_memory_is, "enabled=0"),
 	CASE(one_home_takes_no_hinting_faults, "enabled=0"),
 	CASE(process_with_idle_threads_gets_one_home, "balance_interval_ms=0"),
 	CASE(balancer_moves_a_process_whole, "balance_interval_ms=0"),
 	CASE(jobs_that_fit_move_no_page, NULL),
-	CASE(surplus_job_moves_no_page, NULL),
-	CASE(wide_process_drags_no_page, NULL),
+	SCENARIO(surplus_job_moves_no_page, NULL),
+	SCENARIO(wide_process_drags_no_page, NULL),
 };
 
 int main(int argc, char **argv)

@@ -4,29 +4,18 @@
  */
 #include "lib/test.h"
 
-/* Start one job for each CPU. Returns how local they are from start to end. */
-static double burst(enum job_start how)
-{
-	jobs_start(topo.nr_cpus, &(struct job_spec){ .start = how, .work_ns = 1500 * MSEC });
-	jobs_wait_ready();
-
-	if (home_of(0) >= 0)
-		check_even_homes();
-	for_each_job(job)
-		job_wait(job);
-
-	return local_pct();
-}
-
+/* Start one job for each CPU. */
 static void check_burst(enum job_start how)
 {
 	need_even_nodes(2, 2);
-	note_control("local, %", burst(how));
-	jobs_reset();
-	sleep_ms(300);
-
 	enter_class();
-	CHECK_MIN("local, %", burst(how), 98);
+	jobs_start(topo.nr_cpus, &(struct job_spec){ .start = how, .work_ns = 1500 * MSEC });
+	jobs_wait_ready();
+	check_even_homes();
+
+	for_each_job(job)
+		job_wait(job);
+	CHECK_MIN("local from start to end, %", local_pct(), 98);
 	check_even_homes();
 }
 
@@ -86,25 +75,14 @@ static void few_threads_share_a_home(void)
 	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 98);
 }
 
-static double run_script(void)
-{
-	struct usage usage;
-
-	for (int i = 0; i < 40; i++)
-		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
-
-	usage = jobs_usage();
-	return node_pct(NULL, home_of(0) >= 0 ? home_of(0) : main_node(&usage));
-}
-
 static void lone_script_stays_on_one_node(void)
 {
 	need_nodes(2);
-	note_control("on its main node, %", run_script());
-	jobs_reset();
-
 	enter_class();
-	CHECK_MIN("at home, %", run_script(), 99);
+	for (int i = 0; i < 40; i++)
+		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
+
+	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 99);
 	CHECK_EQ(homed_on(home_of(0)), jobs_count());
 }
 
@@ -186,13 +164,13 @@ static void affinity_moves_the_home(void)
 }
 
 static const struct test tests[] = {
-	CASE(execed_jobs_spread_evenly, "placement=0"),
-	CASE(forked_jobs_spread_evenly, "placement=1"),
-	CASE(threads_spread_evenly, "placement=2"),
+	SCENARIO(execed_jobs_spread_evenly, "placement=0"),
+	SCENARIO(forked_jobs_spread_evenly, "placement=1"),
+	SCENARIO(threads_spread_evenly, "placement=2"),
 	CASE(exec_alone_spreads_evenly, "placement=0"),
 	CASE(bursts_are_even_every_time, "placement=0"),
 	CASE(few_threads_share_a_home, "enabled=0"),
-	CASE(lone_script_stays_on_one_node, "enabled=0"),
+	SCENARIO(lone_script_stays_on_one_node, "enabled=0"),
 	CASE(exec_avoids_normal_hogs, "placement=0"),
 	CASE(exec_avoids_fifo_hogs, "placement=0"),
 	CASE(placement_weighs_nice, "placement=0"),

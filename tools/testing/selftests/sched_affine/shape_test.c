@@ -5,21 +5,12 @@
 #include "lib/test.h"
 #include "workloads/workloads.h"
 
-/* Run a workload as the control, print its @name, and then run it in the class. */
-static struct result compare(void (*run)(const struct params *, struct result *),
-			     struct params params, const char *name)
+static struct result run_in_class(void (*run)(const struct params *, struct result *),
+				  struct params params)
 {
-	struct result control = {}, result = {};
-	int rows = params.rows;
-
-	params.rows = 0;
-	run(&params, &control);
-	note_control(name, metric(&control, name));
-	jobs_reset();
-	sleep_ms(300);
+	struct result result = {};
 
 	enter_class();
-	params.rows = rows;
 	run(&params, &result);
 	return result;
 }
@@ -31,7 +22,7 @@ static void numa_test_returns_after_a_disturbance(void)
 	struct result result;
 
 	need_even_nodes(2, 2);
-	result = compare(run_numa_test, params, "local_pct");
+	result = run_in_class(run_numa_test, params);
 	CHECK_MIN("local, %", metric(&result, "local_pct"), 95);
 
 	for (int i = 1; i <= params.jobs; i++)
@@ -45,7 +36,7 @@ static void hackbench_uses_every_pool(void)
 	int share = params.jobs * 2 * params.width / topo.nr_nodes;
 
 	need_even_nodes(2, 2);
-	compare(run_hackbench, params, "same_node_pct");
+	run_in_class(run_hackbench, params);
 
 	for (int i = 0; i < topo.nr_nodes; i++)
 		CHECK_RANGE("tasks of a pool", homed_on(topo.node[i]), share / 2, share * 3 / 2);
@@ -58,7 +49,7 @@ static void sdet_scripts_spread_and_stay_together(void)
 	struct result result;
 
 	need_even_nodes(2, 2);
-	result = compare(run_sdet, params, "local_pct");
+	result = run_in_class(run_sdet, params);
 	CHECK_MIN("near their files, %", metric(&result, "local_pct"), 85);
 
 	for (int i = 1; i <= params.jobs; i++)
@@ -91,7 +82,7 @@ static void build_leaves_no_cpu_idle(void)
 
 static void barrier_threads_keep_their_first_touch(void)
 {
-	struct params params = { .jobs = topo.nr_cpus, .steps = 10, .work_ms = 10, .mib = 1 };
+	struct params params = { .jobs = topo.nr_cpus, .steps = 10, .work_ms = 10 };
 	double worst = 100;
 
 	need_even_nodes(2, 2);
@@ -100,6 +91,7 @@ static void barrier_threads_keep_their_first_touch(void)
 	for (int run = 0; run < 20; run++) {
 		struct result result = {};
 
+		params.mib = run ? 1 : 32;
 		run_barrier(&params, &result);
 		check_even_homes();
 		if (metric(&result, "local_pct") < worst)
@@ -111,11 +103,11 @@ static void barrier_threads_keep_their_first_touch(void)
 }
 
 static const struct test tests[] = {
-	CASE(numa_test_returns_after_a_disturbance, "placement=0"),
-	CASE(hackbench_uses_every_pool, "placement=1"),
-	CASE(sdet_scripts_spread_and_stay_together, "enabled=0"),
-	CASE(build_leaves_no_cpu_idle, NULL),
-	CASE(barrier_threads_keep_their_first_touch, "placement=2"),
+	SCENARIO(numa_test_returns_after_a_disturbance, "placement=0"),
+	SCENARIO(hackbench_uses_every_pool, "placement=1"),
+	SCENARIO(sdet_scripts_spread_and_stay_together, "enabled=0"),
+	SCENARIO(build_leaves_no_cpu_idle, NULL),
+	SCENARIO(barrier_threads_keep_their_first_touch, "placement=2"),
 };
 
 int main(int argc, char **argv)

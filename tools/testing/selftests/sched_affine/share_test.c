@@ -59,9 +59,7 @@ static void quota_is_enforced(void)
 {
 	const char *group = make_cgroup("quota", "cpu");
 
-	if (write_file("20000 100000", "%s/cpu.max", group))
-		skip("needs CONFIG_CFS_BANDWIDTH");
-
+	set_quota(group, "20000 100000");
 	hog(POLICY_AFFINE, 0, group);
 	jobs_wait_ready();
 	jobs_measure(MEASURE_MS);

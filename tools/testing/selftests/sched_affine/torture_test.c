@@ -2,10 +2,6 @@
 /*
  * Change everything at once, for $TORTURE_S seconds (default 30). Every task must make
  * progress and keep its memory. $SEED repeats the choices, though not their timing.
- *
- * With $TORTURE_NO_PATCHING the kill switch is left alone and some quota stays set, so that
- * no static key changes. That is for emulators that mishandle code being patched on one
- * CPU while it runs on another.
  */
 #include <pthread.h>
 #include <sys/resource.h>
@@ -103,13 +99,10 @@ static void flip(void)
 	static const int policies[] = { POLICY_AFFINE, POLICY_AFFINE, SCHED_OTHER, SCHED_BATCH };
 	pid_t tid = board->tid[pick(2 * SLOTS)];
 	int node = topo.node[pick(topo.nr_nodes)];
-	char text[32];
 
 	usleep(2000);
 	if (!tid || getpgid(tid) != getpgid(0))
 		return;
-
-	snprintf(text, sizeof(text), "%d", tid);
 
 	switch (pick(8)) {
 	case 0:
@@ -128,7 +121,7 @@ static void flip(void)
 		pin(tid, topo.first_cpu[node]);
 		break;
 	case 5:
-		write_file(text, "%s/cgroup.procs", groups[pick(2)]);
+		join_cgroup(groups[pick(2)], tid);
 		break;
 	default:
 		unpin(tid);
@@ -157,8 +150,7 @@ static void swing(void)
 	int knob = pick(ARRAY_SIZE(knobs));
 	char text[32];
 
-	if (knob || !getenv("TORTURE_NO_PATCHING"))
-		set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
+	set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
 	write_file(pick(2) ? "max" : "50000 100000", "%s/cpu.max", groups[0]);
 
 	snprintf(text, sizeof(text), "%d", topo.first_cpu[topo.node[0]]);
@@ -250,17 +242,13 @@ static void everything_at_once(void)
 	groups[0] = make_cgroup("quota", "cpu");
 	groups[1] = make_cgroup("set", "cpuset");
 	board = shared_alloc(sizeof(*board));
-	if (getenv("TORTURE_NO_PATCHING"))
-		write_file("50000 100000", "%s/cpu.max", make_cgroup("key", "cpu"));
 
 	/* Have the runner note every setting now, rather than from two tasks at once. */
 	for (size_t i = 0; i < ARRAY_SIZE(knobs); i++)
 		set_tunable(knobs[i].name, knobs[i].value[1]);
 	for (int i = 1; i < topo.nr_nodes; i++) {
 		node_cpuset(topo.node[i], &cpus);
-		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
-			if (CPU_ISSET(cpu, &cpus))
-				set_cpu_online(cpu, true);
+		set_node_online(&cpus, true);
 	}
 
 	enter_class();
@@ -277,6 +265,8 @@ static void everything_at_once(void)
 		sleep_ms(1000);
 		for (int slot = 0; slot < SLOTS; slot++)
 			CHECK((int64_t)(now_ns() - board->last_ns[slot]) < SLOW_S * 1000000000LL);
+		if (second % 10 == 0)
+			CHECK(books_balance());
 		if (second % 60 == 0)
 			ksft_print_msg("  %u s\n", second);
 	}

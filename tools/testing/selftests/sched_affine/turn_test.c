@@ -30,10 +30,6 @@ static void check_turns(int nr)
 	long long rehomes;
 
 	need_even_nodes(2, 2);
-	note_control("most CPU time / least", unfairness(nr));
-	jobs_stop();
-	sleep_ms(300);
-
 	enter_class();
 	rehomes = pools_sum("balance_in");
 	CHECK_MAX("most CPU time / least", unfairness(nr), 1.08);
@@ -97,10 +93,6 @@ static void check_talkers(struct params params, int min_pct)
 	struct result result = {};
 
 	need_even_nodes(2, 2);
-	run_hackbench(&params, &result);
-	note_control("messages within a node, %", metric(&result, "same_node_pct"));
-	jobs_reset();
-	sleep_ms(300);
 
 	/* Two live children make those that follow independent jobs, which are spread. */
 	enter_class();
@@ -110,7 +102,6 @@ static void check_talkers(struct params params, int min_pct)
 				pause();
 	sleep_ms(300);
 
-	result.nr = 0;
 	run_hackbench(&params, &result);
 	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
 }
@@ -130,13 +121,13 @@ static void groups_gather(void)
 }
 
 static const struct test tests[] = {
-	CASE(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
-	CASE(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
+	SCENARIO(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
+	SCENARIO(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
 	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
 	CASE(turns_respect_nice, NULL),
 	CASE(barrier_is_no_conversation, NULL),
-	CASE(pair_gathers, NULL),
-	CASE(groups_gather, "attract=0"),
+	SCENARIO(pair_gathers, NULL),
+	SCENARIO(groups_gather, "attract=0"),
 };
 
 int main(int argc, char **argv)

@@ -104,8 +104,25 @@ void read_topology(void)
 	}
 }
 
+static int set_control_attr(pid_t pid, const struct attr *attr)
+{
+	cpu_set_t allowed;
+
+	if (!topo.nr_cpus)
+		read_topology();
+
+	if ((attr->flags & FLAG_HOME_NODE) && !sched_getaffinity(pid, sizeof(allowed), &allowed) &&
+	    !pin_to_node(pid, attr->home))
+		sched_setaffinity(pid, sizeof(allowed), &allowed);
+
+	return set_policy(pid, SCHED_OTHER, attr->nice);
+}
+
 int set_attr(pid_t pid, const struct attr *attr)
 {
+	if (attr->policy == POLICY_AFFINE && getenv(CONTROL_ENV))
+		return set_control_attr(pid, attr);
+
 	return syscall(SYS_sched_setattr, pid, attr, 0) ? errno : 0;
 }
 
@@ -143,9 +160,35 @@ int set_home(pid_t pid, int node, int flags)
 	return set_attr(pid, &attr);
 }
 
+static int last_node_of(pid_t pid)
+{
+	char path[PATH_MAX], word[64] = "";
+	FILE *file;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	file = fopen(path, "r");
+	if (!file)
+		return -1;
+
+	/* The CPU is field 39. No task of the tests has a space in its name. */
+	for (int field = 0; field < 39 && fscanf(file, "%63s", word) == 1; field++)
+		;
+	fclose(file);
+
+	for (int node = 0; node < MAX_NODES; node++) {
+		snprintf(path, sizeof(path), NODE_DIR "/cpu%s", node, word);
+		if (!access(path, F_OK))
+			return node;
+	}
+	return -1;
+}
+
 int home_of(pid_t pid)
 {
 	struct attr attr;
+
+	if (getenv(CONTROL_ENV))
+		return pid ? last_node_of(pid) : current_node();
 
 	return get_attr(pid, &attr) || attr.policy != POLICY_AFFINE ? -1 : attr.home;
 }

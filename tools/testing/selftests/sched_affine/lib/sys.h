@@ -63,6 +63,12 @@ void node_cpuset(int node, cpu_set_t *set);
 int node_distance(int from, int to);
 long node_meminfo_kb(int node, const char *key);
 
+/*
+ * While this is in the environment, a request for the class gives SCHED_NORMAL. Naming a
+ * home moves the task there once, and its home is taken to be where it last ran.
+ */
+#define CONTROL_ENV	"SCHED_AFFINE_CONTROL"
+
 /* These return 0 or an errno. */
 int set_attr(pid_t pid, const struct attr *attr);
 int get_attr(pid_t pid, struct attr *attr);

@@ -2,31 +2,22 @@
 /*
  * The test runner. Each case runs in a process group of its own, and starts as a normal
  * task. Afterwards its tasks are killed, its settings are undone, and the class must
- * have as many tasks on its books as before.
+ * have as many tasks on its books as before, and pass its own recount.
  */
 #include <fcntl.h>
 #include <grp.h>
 #include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "test.h"
 
-#define CGROUP_ROOT	"/sys/fs/cgroup"
+#define CHECK_FILE	"/sys/kernel/debug/sched_affine_check"
 #define TIMEOUT_S	900
 #define NOBODY		65534
-
-/* What a case has changed. A cgroup has no @value. */
-struct undo {
-	char path[96];
-	char value[32];
-};
 
 static struct state {
 	int failed;
 	char skipped[128];
-	int nr_undo;
-	struct undo undo[128];
 } *state;
 
 static volatile sig_atomic_t interrupted;
@@ -35,7 +26,7 @@ void check_at(int line, bool ok, const char *fmt, ...)
 {
 	va_list ap;
 
-	if (ok)
+	if (ok || getenv(CONTROL_ENV))
 		return;
 
 	printf("#   line %d: FAILED: ", line);
@@ -48,7 +39,11 @@ void check_at(int line, bool ok, const char *fmt, ...)
 
 void check_range_at(int line, const char *what, double value, double min, double max)
 {
-	ksft_print_msg("  %s: %.6g\n", what, value);
+	if (getenv(CONTROL_ENV))
+		note_control(what, value);
+	else
+		ksft_print_msg("  %s: %.6g\n", what, value);
+
 	check_at(line, value >= min, "less than %g", min);
 	check_at(line, value <= max, "more than %g", max);
 }
@@ -127,6 +122,14 @@ void jobs_start_fixed(int nr, int home)
 	jobs_start(nr, &spec);
 }
 
+/* Start @nr jobs, allow 2 s to settle, and measure all jobs for 1 s. */
+void jobs_settle(int nr, const struct job_spec *spec)
+{
+	jobs_start(nr, spec);
+	sleep_ms(2000);
+	jobs_measure(1000);
+}
+
 /* Pin a hog of @policy to each CPU of @node. */
 void occupy_node(int node, int policy)
 {
@@ -139,106 +142,6 @@ void occupy_node(int node, int policy)
 		if (CPU_ISSET(spec.cpu, &cpus))
 			job_start(&spec);
 	jobs_wait_ready();
-}
-
-static struct undo *remember(const char *path)
-{
-	for (int i = 0; i < state->nr_undo; i++)
-		if (!strcmp(state->undo[i].path, path))
-			return NULL;
-
-	if (state->nr_undo == ARRAY_SIZE(state->undo))
-		errx(1, "too many settings");
-
-	state->undo[state->nr_undo] = (struct undo){};
-	snprintf(state->undo[state->nr_undo].path, sizeof(state->undo->path), "%s", path);
-	return &state->undo[state->nr_undo++];
-}
-
-static int set_number(const char *path, long value)
-{
-	long long old = read_value("", "%s", path);
-	struct undo *undo;
-	char text[32];
-
-	need_root();
-	if (old < 0)
-		return ENOENT;
-
-	undo = remember(path);
-	if (undo)
-		snprintf(undo->value, sizeof(undo->value), "%lld", old);
-
-	snprintf(text, sizeof(text), "%ld", value);
-	return write_file(text, "%s", path);
-}
-
-void set_tunable(const char *name, long value)
-{
-	char path[96];
-
-	snprintf(path, sizeof(path), "/proc/sys/kernel/sched_affine_%s", name);
-	errno = set_number(path, value);
-	if (errno)
-		err(1, "%s = %ld", path, value);
-}
-
-void set_numa_balancing(int mode)
-{
-	if (set_number("/proc/sys/kernel/numa_balancing", mode) && mode)
-		skip("needs CONFIG_NUMA_BALANCING");
-}
-
-void set_cpu_online(int cpu, bool online)
-{
-	char path[96];
-
-	snprintf(path, sizeof(path), "/sys/devices/system/cpu/cpu%d/online", cpu);
-	errno = set_number(path, online);
-	if (errno == ENOENT)
-		skip("needs CPU hotplug");
-	if (errno)
-		err(1, "%s = %d", path, online);
-}
-
-static bool root_enables(const char *controller)
-{
-	FILE *file = fopen(CGROUP_ROOT "/cgroup.subtree_control", "r");
-	bool found = false;
-	char word[32];
-
-	if (!file)
-		skip("needs cgroup v2 at " CGROUP_ROOT);
-
-	while (fscanf(file, "%31s", word) == 1)
-		found |= !strcmp(word, controller);
-
-	fclose(file);
-	return found;
-}
-
-/* Returns the path of a new cgroup that has @controller. */
-const char *make_cgroup(const char *name, const char *controller)
-{
-	struct undo *undo;
-	char text[96];
-
-	need_root();
-
-	if (!root_enables(controller)) {
-		snprintf(text, sizeof(text), "+%s", controller);
-		if (write_file(text, CGROUP_ROOT "/cgroup.subtree_control"))
-			skip("needs a cgroup controller that is not there");
-
-		undo = remember(CGROUP_ROOT "/cgroup.subtree_control") ?: &(struct undo){};
-		snprintf(undo->value, sizeof(undo->value), "-%s", controller);
-	}
-
-	snprintf(text, sizeof(text), CGROUP_ROOT "/sched_affine_%s", name);
-	if (mkdir(text, 0755))
-		err(1, "%s", text);
-
-	return remember(text)->path;
 }
 
 double local_pct(void)
@@ -283,13 +186,7 @@ static void clean_up(pid_t group)
 	while (wait_for(-1) >= 0)
 		;
 
-	while (state->nr_undo) {
-		struct undo *undo = &state->undo[--state->nr_undo];
-
-		if (undo->value[0] ? write_file(undo->value, "%s", undo->path) : rmdir(undo->path))
-			ksft_print_msg("could not restore %s\n", undo->path);
-	}
-
+	settings_restore();
 	jobs_reset();
 }
 
@@ -302,16 +199,19 @@ static void switch_off(const char *feature)
 		set_tunable(name, value);
 }
 
-static void run_case(const struct test *test, bool feature_off)
+/* Does the kernel's recount agree with its pools? Without CONFIG_SCHED_AFFINE_DEBUG, yes. */
+bool books_balance(void)
+{
+	return WAIT_FOR(read_value("mismatches", CHECK_FILE) <= 0, 2000) <= 2000 ||
+	       read_value("mismatches", CHECK_FILE) <= 0;
+}
+
+static void run_once(const struct test *test, bool feature_off, bool control)
 {
 	long long homed = pools_sum("homed_tasks");
 	int status = 0;
-	pid_t pid;
+	pid_t pid = fork();
 
-	*state = (struct state){};
-	ksft_print_msg("%s\n", test->name);
-
-	pid = fork();
 	if (pid < 0)
 		ksft_exit_fail_perror("fork");
 	if (!pid) {
@@ -320,6 +220,8 @@ static void run_case(const struct test *test, bool feature_off)
 		signal(SIGTERM, SIG_DFL);
 		alarm(TIMEOUT_S);
 		set_policy(0, SCHED_OTHER, 0);
+		if (control)
+			setenv(CONTROL_ENV, "1", 1);
 		switch_off(feature_off ? test->feature : NULL);
 		test->run();
 		_exit(0);
@@ -333,15 +235,26 @@ static void run_case(const struct test *test, bool feature_off)
 
 	CHECK_EQ(status, 0);
 	CHECK(WAIT_FOR(pools_sum("homed_tasks") <= homed, 2000) <= 2000);
+	CHECK(books_balance());
+
+	/* Let the load fade before the next run. */
+	sleep_ms(300);
+}
+
+static void run_case(const struct test *test, bool feature_off)
+{
+	*state = (struct state){};
+	ksft_print_msg("%s\n", test->name);
+
+	if (test->scenario && !feature_off)
+		run_once(test, false, true);
+	run_once(test, feature_off, false);
 
 	if (state->skipped[0] && !state->failed)
 		ksft_test_result_code(KSFT_SKIP, test->name, "%s", state->skipped);
 	else
 		ksft_test_result(state->failed == feature_off, "%s%s\n", test->name,
 				 feature_off ? " fails with its feature off" : "");
-
-	/* Let the load of this case fade before the next. */
-	sleep_ms(300);
 }
 
 static void on_interrupt(int sig)
@@ -393,6 +306,7 @@ int run_tests(const struct test *tests, int nr, int argc, char **argv)
 	ksft_set_plan(plan);
 
 	state = shared_alloc(sizeof(*state));
+	settings_init();
 	prctl(PR_SET_CHILD_SUBREAPER, 1);
 	sigaction(SIGINT, &action, NULL);
 	sigaction(SIGTERM, &action, NULL);

@@ -12,14 +12,18 @@
 /*
  * @feature is the setting of a kernel.sched_affine_* sysctl under which the case
  * must fail, or NULL if only a kernel without the class makes it fail.
+ *
+ * A scenario first runs under SCHED_NORMAL, where its figures are printed and not judged.
  */
 struct test {
 	const char *name;
 	void (*run)(void);
 	const char *feature;
+	bool scenario;
 };
 
-#define CASE(fn, feature)	{ #fn, fn, feature }
+#define CASE(fn, feature)	{ #fn, fn, feature, false }
+#define SCENARIO(fn, feature)	{ #fn, fn, feature, true }
 
 int run_tests(const struct test *tests, int nr, int argc, char **argv);
 
@@ -59,12 +63,23 @@ void become_nobody(void);
 void in_child(void (*fn)(void));
 void jobs_start_fixed(int nr, int home);
 void occupy_node(int node, int policy);
+void jobs_settle(int nr, const struct job_spec *spec);
+bool books_balance(void);
 
-/* The runner undoes all of these after the case. */
+#define CGROUP_ROOT	"/sys/fs/cgroup"
+
+/* settings.c. The runner undoes all of these after the case. */
+void settings_init(void);
+void settings_restore(void);
+int set_number(const char *path, long value);
 void set_tunable(const char *name, long value);
 void set_numa_balancing(int mode);
-const char *make_cgroup(const char *name, const char *controller);
 void set_cpu_online(int cpu, bool online);
+void set_node_online(const cpu_set_t *cpus, bool online);
+const char *make_cgroup(const char *name, const char *controller);
+void set_cpuset(const char *group, const cpu_set_t *cpus);
+void set_quota(const char *group, const char *quota);
+int join_cgroup(const char *group, pid_t pid);
 
 /* Of the jobs since the last jobs_measure(). */
 double local_pct(void);

@@ -1,0 +1,80 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash disable=SC2154
+# Configuring and compiling the kernel in $src for $arch, in the folder $out.
+
+CONFIGS=$REPO/scripts/config
+export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
+
+cross_prefix() {
+	case $arch in
+	arm64) echo aarch64-linux-gnu- ;;
+	riscv) echo riscv64-linux-gnu- ;;
+	esac
+}
+
+kmake() {
+	make -C "$src" O="$out" ARCH="$arch" CROSS_COMPILE="$(cross_prefix)" \
+		CC="ccache $(cross_prefix)gcc" -j"$JOBS" "$@"
+}
+
+# compile ARGUMENT...: kmake, with any output counting as a failure.
+compile() {
+	local log
+
+	log=$(kmake -s "$@" 2>&1) && [ -z "$log" ] && return
+	die "building in $out gave: $log"
+}
+
+# merge FRAGMENT...: change the configuration by these, of which later ones win. Every option
+# must come out as asked, since Kconfig drops one silently if it cannot be met.
+merge() {
+	local wanted line
+
+	wanted=$(cat "$@" | tac | grep -E '^(# )?CONFIG_' | awk -F'[ =]' '!seen[/^#/ ? $2 : $1]++')
+	(cd "$out" && "$src/scripts/kconfig/merge_config.sh" -m .config <(echo "$wanted") >/dev/null)
+	kmake -s olddefconfig >/dev/null
+	while read -r line; do
+		case $line in
+		\#*) line=${line#\# } && ! grep -q "^${line%% *}=" "$out/.config" ;;
+		*) grep -qxF "$line" "$out/.config" ;;
+		esac || die "the configuration in $out did not take: $line"
+	done <<<"$wanted"
+}
+
+# configure FRAGMENT...: tinyconfig plus these, unless that is how it stands.
+configure() {
+	local wanted
+
+	wanted=$(cat "$@")
+	[ "$wanted" != "$(cat "$out/wanted" 2>/dev/null)" ] || return 0
+
+	mkdir -p "$out"
+	rm -f "$out/wanted"
+	kmake -s tinyconfig >/dev/null
+	merge <(echo "$wanted")
+	echo "$wanted" >"$out/wanted"
+}
+
+# options [-]NAME...: a fragment that turns these on, or off.
+options() {
+	printf '%s\n' "$@" | sed 's/^-\(.*\)/# CONFIG_\1 is not set/; t; s/.*/CONFIG_&=y/'
+}
+
+# objects FILTER [REV]: the kernel's objects whose source the series adds (A) or modifies (M).
+objects() {
+	git -C "$TREE" diff --name-only --diff-filter="$1" base "${2:-affine}" -- '*.c' ':!tools' |
+		sed 's/\.c$/.o/'
+}
+
+# BTF needs a newer pahole than bookworm's. Trixie's runs with its own libraries.
+use_new_pahole() {
+	local root libs
+
+	root=$("$REPO/scripts/unpack" trixie amd64 pahole)
+	libs=$root/usr/lib/x86_64-linux-gnu
+	mkdir -p "$root/wrapper"
+	printf '#!/bin/sh\nexec "%s" --library-path "%s" "%s" "$@"\n' \
+		"$libs/ld-linux-x86-64.so.2" "$libs" "$root/usr/bin/pahole" >"$root/wrapper/pahole"
+	chmod +x "$root/wrapper/pahole"
+	PATH=$root/wrapper:$PATH
+}

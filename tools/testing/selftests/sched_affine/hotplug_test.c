@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * CPUs and memory that go away and come back, and suspend.
+ */
+#include <glob.h>
+
+#include "lib/test.h"
+
+static const struct job_spec hog = { .bytes = MIB / 4 };
+
+static void node_goes_and_comes_back(void)
+{
+	int node = topo.node[topo.nr_nodes - 1];
+	uint64_t *longest = shared_alloc(sizeof(*longest));
+	struct job_spec spec = { .bytes = MIB / 8, .work_ns = 5 * MSEC };
+	struct job *fixed, *command;
+	cpu_set_t cpus;
+	pid_t loop;
+
+	need_even_nodes(2, 1);
+	node_cpuset(node, &cpus);
+	enter_class();
+	jobs_start(topo.nr_cpus - 1, &hog);
+	jobs_start_fixed(1, node);
+	fixed = &jobs[jobs_count()];
+	command = job_new(&spec);
+
+	loop = fork();
+	while (!loop) {
+		job_launch(command);
+		job_wait(command);
+		if (now_ns() - command->start_ns > *longest)
+			*longest = now_ns() - command->start_ns;
+	}
+
+	for (int i = 0; i < 50; i++) {
+		set_node_online(&cpus, false);
+		sleep_ms(i % 5 * 10);
+		set_node_online(&cpus, true);
+	}
+
+	kill(loop, SIGKILL);
+	CHECK_MAX("longest command, ms", *longest / 1e6, 1000);
+	sleep_ms(2000);
+	jobs_measure(1000);
+	CHECK_MIN("the node busy, %",
+		  percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)), 90);
+	CHECK_EQ(home_of(fixed->tid), node);
+	CHECK_MIN("the fixed task at home, %", node_pct(fixed, node), 50);
+}
+
+/* For a machine that was booted with maxcpus=, and has not had the rest yet. */
+static void late_cpus_get_their_share(void)
+{
+	int before = topo.nr_cpus, possible = sysconf(_SC_NPROCESSORS_CONF);
+	cpu_set_t all;
+
+	if (sysconf(_SC_NPROCESSORS_ONLN) == possible)
+		skip("needs offline CPUs");
+
+	enter_class();
+	jobs_settle(possible, &hog);
+
+	for (int cpu = before; cpu < possible; cpu++)
+		set_cpu_online(cpu, true);
+	memset(&all, 0xff, sizeof(all));
+	sched_setaffinity(0, sizeof(all), &all);
+	read_topology();
+
+	jobs_settle(0, &hog);
+	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	sleep_ms(3000);
+	jobs_measure(1000);
+	check_even_homes();
+	CHECK_MIN("local, %", local_pct(), 95);
+}
+
+static void homes_survive_suspend(void)
+{
+	int before[MAX_JOBS];
+
+	/* On a real machine this would take the devices down. */
+	if (!jobs_modelled())
+		skip("needs the emulated guest");
+	need_even_nodes(2, 1);
+	if (set_number("/sys/module/suspend/parameters/pm_test_delay", 0))
+		skip("needs CONFIG_PM_DEBUG");
+
+	enter_class();
+	jobs_settle(topo.nr_cpus, &hog);
+	for_each_job(job)
+		before[job - jobs] = home_of(job->tid);
+
+	CHECK_EQ(write_file("processors", "/sys/power/pm_test"), 0);
+	for (int i = 0; i < 3; i++) {
+		CHECK_EQ(write_file("mem", "/sys/power/state"), 0);
+		sleep_ms(100);
+	}
+	CHECK_EQ(write_file("none", "/sys/power/pm_test"), 0);
+
+	jobs_settle(0, &hog);
+	for_each_job(job)
+		CHECK_EQ(home_of(job->tid), before[job - jobs]);
+	CHECK_MIN("local, %", local_pct(), 98);
+}
+
+static void set_memory_online(const glob_t *blocks, bool online)
+{
+	for (size_t i = 0; i < blocks->gl_pathc; i++) {
+		char path[96];
+
+		snprintf(path, sizeof(path), "%s/online", blocks->gl_pathv[i]);
+		CHECK_EQ(online ? write_file("online_movable", "%s/state", blocks->gl_pathv[i]) :
+				  set_number(path, 0), 0);
+	}
+}
+
+static void home_loses_all_its_memory(void)
+{
+	int home = topo.node[topo.nr_nodes - 1];
+	struct area old, new;
+	char pattern[96];
+	glob_t blocks;
+
+	need_root();
+	need_nodes(2);
+	snprintf(pattern, sizeof(pattern), "/sys/devices/system/node/node%d/memory[0-9]*", home);
+	if (glob(pattern, 0, NULL, &blocks))
+		skip("needs CONFIG_MEMORY_HOTREMOVE");
+	for (size_t i = 0; i < blocks.gl_pathc; i++)
+		if (read_value("Movable\n", "%s/valid_zones", blocks.gl_pathv[i]))
+			skip("needs a last node whose memory is all movable");
+
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	area_create(&old, 16 * MIB);
+	CHECK_MIN("at home, %", area_share(&old, home), 99);
+	jobs_start(2, &(struct job_spec){ .bytes = 8 * MIB });
+
+	for (int i = 0; i < 3; i++) {
+		set_memory_online(&blocks, false);
+		CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+		area_create(&new, 8 * MIB);
+		work_for_ms(&new, 500);
+		CHECK_EQ(area_share(&new, home) + area_share(&old, home), 0);
+		area_free(&new);
+		set_memory_online(&blocks, true);
+	}
+
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	CHECK_MAX("ms until the pages are back",
+		  WORK_UNTIL(&old, area_share(&old, home) >= 90, 30000), 30000);
+	CHECK(area_intact(&old));
+	jobs_stop();
+}
+
+static const struct test tests[] = {
+	CASE(late_cpus_get_their_share, "balance_interval_ms=0"),
+	SCENARIO(node_goes_and_comes_back, NULL),
+	CASE(homes_survive_suspend, "enabled=0"),
+	CASE(home_loses_all_its_memory, "enabled=0"),
+};
+
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * CPUs that are not for everyone: cpusets, partitions, isolcpus= and nohz_full=.
+ */
+#include "lib/test.h"
+
+static const struct job_spec hog = { .bytes = MIB / 4 };
+
+static void move_cpuset(const char *group, int cpu_node, int memory_node)
+{
+	cpu_set_t cpus;
+	char text[16];
+
+	node_cpuset(cpu_node, &cpus);
+	set_cpuset(group, &cpus);
+
+	snprintf(text, sizeof(text), "%d", memory_node);
+	CHECK_EQ(write_file(text, "%s/cpuset.mems", group), 0);
+}
+
+static void cpuset_moves_take_the_home_along(void)
+{
+	struct job_spec spec = { .set_home = true };
+	int from = topo.node[0], to = topo.node[1];
+	const char *group = make_cgroup("set", "cpuset");
+
+	need_nodes(2);
+	move_cpuset(group, from, from);
+	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", group);
+	spec.home = from;
+	job_start(&spec);
+	spec.home_flags = HOME_FIXED;
+	job_start(&spec);
+	jobs_wait_ready();
+
+	move_cpuset(group, to, from);
+	CHECK_MAX("ms until the home is valid", WAIT_FOR(home_of(jobs[1].tid) == to, 100), 100);
+	jobs_measure(3000);
+	CHECK_MIN("inside the cpuset, %", node_pct(NULL, to), 99.5);
+	CHECK_MAX("local, with the memory left behind, %", local_pct(), 0.5);
+	CHECK_EQ(home_of(jobs[1].tid), to);
+	CHECK_EQ(home_of(jobs[2].tid), from);
+
+	CHECK_EQ(write_file("\n", "%s/cpuset.cpus", group), 0);
+	sleep_ms(200);
+	jobs_measure(300);
+	CHECK_MIN("back at the fixed home, %", node_pct(&jobs[2], from), 99);
+}
+
+static long long timer_interrupts(int cpu)
+{
+	FILE *file = fopen("/proc/interrupts", "r");
+	long long count = -1;
+	char word[64];
+
+	while (file && fscanf(file, "%63s", word) == 1 && strcmp(word, "LOC:"))
+		;
+	while (file && cpu-- >= 0 && fscanf(file, "%lld", &count) == 1)
+		;
+	if (file)
+		fclose(file);
+	return count;
+}
+
+static void isolated_cpus_are_left_alone(void)
+{
+	int isolated = read_value("", "/sys/devices/system/cpu/isolated");
+	struct job *pinned;
+	cpu_set_t all;
+
+	if (isolated <= 0)
+		skip("needs isolcpus=");
+
+	/* An affinity mask that includes them does not bring tasks there. */
+	memset(&all, 0xff, sizeof(all));
+	sched_setaffinity(0, sizeof(all), &all);
+	enter_class();
+	pinned = job_start(&(struct job_spec){ .bytes = MIB / 4, .pin = true, .cpu = isolated });
+	jobs_settle(topo.nr_cpus, &hog);
+
+	CHECK_MIN("each CPU that is not isolated busy, %",
+		  percent(jobs_usage().cpu_ns - job_usage(pinned).cpu_ns, 1e9 * topo.nr_cpus), 95);
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_EQ(homed_on(topo.node[i]) - (home_of(pinned->tid) == topo.node[i]),
+			 topo.cpus_on[topo.node[i]]);
+
+	jobs_settle(topo.nr_cpus + 1, &hog);
+	for_each_job(job)
+		CHECK(job == pinned || job->last_cpu < isolated);
+	CHECK_EQ(job_usage(pinned).moves, 0);
+	jobs_stop();
+
+	if (read_value("", "/sys/devices/system/cpu/nohz_full") == isolated) {
+		long long ticks;
+
+		if (!fork()) {
+			pin(0, isolated);
+			for (;;)
+				;
+		}
+		sleep_ms(100);
+		ticks = timer_interrupts(isolated);
+		sleep_ms(300);
+		CHECK_MAX("ticks in 300 ms", timer_interrupts(isolated) - ticks, 5);
+	}
+}
+
+static void quota_holds_on_a_tickless_cpu(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
+	const char *group = make_cgroup("quota", "cpu");
+
+	spec.cpu = read_value("", "/sys/devices/system/cpu/nohz_full");
+	if (spec.cpu <= 0)
+		skip("needs nohz_full=");
+
+	set_quota(group, "20000 100000");
+	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", group);
+	enter_class();
+	jobs_settle(1, &spec);
+	CHECK_RANGE("CPU time, %", percent(jobs_usage().cpu_ns, 1000 * MSEC), 17, 23);
+}
+
+/* Make a partition of @kind from the last node, less its first CPU. */
+static const char *split_last_node(const char *kind, cpu_set_t *cpus)
+{
+	const char *group = make_cgroup("partition", "cpuset");
+	int node = topo.node[topo.nr_nodes - 1];
+
+	need_even_nodes(2, 3);
+	node_cpuset(node, cpus);
+	CPU_CLR(topo.first_cpu[node], cpus);
+	set_cpuset(group, cpus);
+	CHECK_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
+	return group;
+}
+
+static void isolated_partition_is_left_alone(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
+	int node = topo.node[topo.nr_nodes - 1], free_cpus;
+	struct job *pinned;
+	cpu_set_t cpus;
+
+	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", split_last_node("isolated", &cpus));
+	free_cpus = topo.nr_cpus - CPU_COUNT(&cpus);
+	while (!CPU_ISSET(spec.cpu, &cpus))
+		spec.cpu++;
+
+	enter_class();
+	sleep_ms(100);
+	pinned = job_start(&spec);
+	jobs_settle(free_cpus, &hog);
+
+	CHECK_EQ(homed_on(node), 2);
+	CHECK_MIN("local, %", local_pct(), 95);
+	CHECK_MIN("each job busy, %", percent(jobs_usage().cpu_ns, 1e9 * jobs_count()), 95);
+	for_each_job(job)
+		CHECK_EQ(!!CPU_ISSET(job->last_cpu, &cpus), job == pinned);
+}
+
+/* Both sides have their home on the node that is split, and one task too many. */
+static void no_task_crosses_a_partition(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home_flags = HOME_FIXED,
+				 .home = topo.node[topo.nr_nodes - 1] };
+	const char *group;
+	cpu_set_t cpus;
+	int strays = 0;
+
+	group = split_last_node("root", &cpus);
+	jobs_start(topo.nr_cpus - CPU_COUNT(&cpus) + 1, &spec);
+	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", group);
+	jobs_settle(CPU_COUNT(&cpus) + 1, &spec);
+	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+
+	for (int i = 0; i < 100; i++) {
+		for_each_job(job)
+			strays += !CPU_ISSET(job->last_cpu, &cpus) != !job->spec.cgroup[0];
+		sleep_ms(10);
+	}
+	CHECK_MAX("seen on the wrong side", strays, 0);
+}
+
+static const struct test tests[] = {
+	SCENARIO(cpuset_moves_take_the_home_along, "enabled=0"),
+	SCENARIO(isolated_cpus_are_left_alone, "enabled=0"),
+	CASE(quota_holds_on_a_tickless_cpu, NULL),
+	SCENARIO(isolated_partition_is_left_alone, "enabled=0"),
+	SCENARIO(no_task_crosses_a_partition, NULL),
+};
+
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Paths on which a new class is most likely to corrupt something. They are meant for a
+ * kernel with lockdep and KASAN, whose log is part of the verdict.
+ */
+#include <fcntl.h>
+#include <linux/io_uring.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "lib/test.h"
+
+#define RACE_MS		5000
+#define TASKS		12
+
+#ifndef PR_SCHED_CORE
+#define PR_SCHED_CORE	62
+#endif
+
+#define for_a_while() for (uint64_t end = now_ns() + RACE_MS * MSEC; now_ns() < end;)
+
+static const struct job_spec hog = { .bytes = MIB / 4 };
+
+/* A count of rounds for each task. */
+static unsigned long *rounds;
+
+static int any_node(void)
+{
+	return topo.node[rand() % topo.nr_nodes];
+}
+
+/* Fork a task that does @round again and again, and counts that in @slot. */
+static pid_t start_loop(int slot, void (*round)(void))
+{
+	pid_t pid;
+
+	rounds = rounds ?: shared_alloc(TASKS * sizeof(*rounds));
+	pid = fork();
+	while (!pid) {
+		round();
+		__atomic_add_fetch(&rounds[slot], 1, __ATOMIC_RELAXED);
+	}
+	return pid;
+}
+
+/* Every job, and each of the first @nr loops, is still making progress. */
+static void check_progress(int nr)
+{
+	jobs_mark();
+	for (int slot = 0; slot < nr; slot++)
+		__atomic_store_n(&rounds[slot], 0, __ATOMIC_RELAXED);
+
+	for (int slot = 0; slot < nr; slot++)
+		CHECK(WAIT_FOR(__atomic_load_n(&rounds[slot], __ATOMIC_RELAXED), 60000) <= 60000);
+	for_each_job(job)
+		CHECK(WAIT_FOR(job_usage(job).cpu_ns, 60000) <= 60000);
+	CHECK(books_balance());
+}
+
+static void nap(void)
+{
+	usleep(500);
+}
+
+/* Short sleepers beside hogs are often dequeued late, and under a quota often in limbo. */
+static void throttled_sleepers_are_changed_and_killed(void)
+{
+	const char *groups[] = { make_cgroup("tight", "cpu"), make_cgroup("free", "cpu") };
+	struct job_spec spec = hog;
+	pid_t pid[TASKS];
+
+	set_quota(groups[0], "5000 100000");
+	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", groups[0]);
+	enter_class();
+	jobs_start(2, &spec);
+	jobs_start(topo.nr_cpus, &hog);
+	for (int slot = 0; slot < TASKS; slot++)
+		pid[slot] = start_loop(slot, nap);
+
+	for_a_while() {
+		int slot = rand() % TASKS;
+
+		join_cgroup(groups[rand() % 2], pid[slot]);
+		CHECK_EQ(set_policy(pid[slot], rand() % 3 ? POLICY_AFFINE : SCHED_OTHER, 0), 0);
+		CHECK_EQ(rand() % 2 ? pin_to_node(pid[slot], any_node()) : unpin(pid[slot]), 0);
+		set_home(pid[slot], any_node(), 0);
+
+		if (rand() % 8 == 0) {
+			kill(pid[slot], SIGKILL);
+			wait_for(pid[slot]);
+			pid[slot] = start_loop(slot, nap);
+		}
+	}
+
+	set_quota(groups[0], "50000 100000");
+	check_progress(TASKS);
+}
+
+static void fifo_sleeper_shares_a_cpu(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .cpu = sched_getcpu() };
+	pid_t fifo;
+
+	need_root();
+	enter_class();
+	jobs_start(2, &spec);
+	fifo = start_loop(0, nap);
+	pin(fifo, spec.cpu);
+	pin(start_loop(1, nap), spec.cpu);
+
+	for_a_while() {
+		CHECK_EQ(set_policy(fifo, rand() % 4 ? SCHED_FIFO : POLICY_AFFINE, 0), 0);
+		sleep_ms(20);
+	}
+	check_progress(2);
+}
+
+static void core_cookies_stall_nobody(void)
+{
+	/* PR_SCHED_CORE_CREATE, for one thread. */
+	if (prctl(PR_SCHED_CORE, 1, 0, 0, 0))
+		skip("needs CONFIG_SCHED_CORE and SMT");
+
+	enter_class();
+	jobs_start(topo.nr_cpus + 1, &hog);
+	start_loop(0, nap);
+	jobs_wait_ready();
+
+	for_a_while() {
+		pid_t tid = jobs[1 + rand() % jobs_count()].tid;
+
+		CHECK_EQ(prctl(PR_SCHED_CORE, 1, tid, 0, 0), 0);
+		CHECK_EQ(set_home(tid, any_node(), 0), 0);
+		sleep_ms(20);
+	}
+	check_progress(1);
+}
+
+static int shared_fd;
+
+/* Tasks that share a file offset hold a mutex for the whole read. */
+static void read_shared_file(void)
+{
+	static char buffer[MIB];
+
+	if (read(shared_fd, buffer, sizeof(buffer)) <= 0)
+		lseek(shared_fd, 0, SEEK_SET);
+}
+
+/* Proxy execution lends the waiters to the owner's CPU, which may be on another node. */
+static void mutex_waiters_keep_their_homes(void)
+{
+	pid_t pid[TASKS];
+
+	shared_fd = memfd_create("shared", 0);
+	CHECK_EQ(posix_fallocate(shared_fd, 0, 4 * MIB), 0);
+	enter_class();
+	jobs_start(topo.nr_cpus, &hog);
+
+	for (int slot = 0; slot < TASKS; slot++) {
+		pid[slot] = start_loop(slot, read_shared_file);
+		CHECK_EQ(set_home(pid[slot], topo.node[slot % topo.nr_nodes], HOME_FIXED), 0);
+	}
+
+	for_a_while() {
+		CHECK_EQ(set_home(pid[TASKS - 1], any_node(), 0), 0);
+		set_policy(pid[TASKS - 2], rand() % 2 ? POLICY_AFFINE : SCHED_OTHER, 0);
+		sleep_ms(5);
+	}
+
+	check_progress(TASKS);
+	for (int slot = 0; slot < TASKS - 2; slot++)
+		CHECK_EQ(home_of(pid[slot]), topo.node[slot % topo.nr_nodes]);
+}
+
+static void *exec_true(void *arg)
+{
+	execlp("true", "true", NULL);
+	return arg;
+}
+
+/* Each of these may fail for want of a pid. */
+static void start_and_end_badly(void)
+{
+	pthread_t thread;
+	pid_t pid = vfork();
+
+	if (!pid) {
+		execl("/no/such/file", "none", NULL);
+		_exit(0);
+	}
+	if (pid > 0)
+		wait_for(pid);
+
+	pid = fork();
+	if (!pid) {
+		if (!pthread_create(&thread, NULL, exec_true, NULL))
+			for (;;)
+				pause();
+		_exit(0);
+	}
+	if (pid > 0) {
+		usleep(rand() % 20000);
+		kill(pid, SIGKILL);
+		wait_for(pid);
+	}
+}
+
+static void forks_and_execs_fail_and_are_killed(void)
+{
+	const char *group = make_cgroup("few", "pids");
+
+	set_tunable("balance_interval_ms", 1);
+	set_tunable("rotate_lag_ms", 1);
+	enter_class();
+	for (int slot = 0; slot < TASKS / 2; slot++)
+		CHECK_EQ(join_cgroup(group, start_loop(slot, start_and_end_badly)), 0);
+	CHECK_EQ(write_file("10", "%s/pids.max", group), 0);
+
+	sleep_ms(RACE_MS);
+	check_progress(TASKS / 2);
+	CHECK_MIN("forks refused", read_value("max", "%s/pids.events", group), 1);
+}
+
+/* The polling thread of a ring runs in the class, and never goes to user space. */
+static void io_thread_runs_its_work(void)
+{
+	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 60000 };
+	int home = topo.node[topo.nr_nodes - 1], ring;
+	long long returns = pool_stat(home, "return_in");
+	pid_t tid = 0;
+
+	need_nodes(2);
+	CHECK_EQ(set_home(0, topo.node[0], HOME_FIXED), 0);
+	ring = syscall(SYS_io_uring_setup, 4, &params);
+	if (ring < 0)
+		skip("needs io_uring");
+
+	syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0);
+	WAIT_FOR((tid = read_value("SqThread", "/proc/self/fdinfo/%d", ring)) > 0, 10000);
+	sleep_ms(500);
+
+	CHECK_EQ(set_home(tid, home, HOME_FIXED), 0);
+	CHECK(WAIT_FOR(pool_stat(home, "return_in") > returns, 10000) <= 10000);
+}
+
+static const struct test tests[] = {
+	CASE(throttled_sleepers_are_changed_and_killed, NULL),
+	CASE(fifo_sleeper_shares_a_cpu, NULL),
+	CASE(core_cookies_stall_nobody, NULL),
+	CASE(mutex_waiters_keep_their_homes, NULL),
+	CASE(forks_and_execs_fail_and_are_killed, NULL),
+	CASE(io_thread_runs_its_work, "enabled=0"),
+};
+
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}
