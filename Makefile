@@ -17,7 +17,6 @@ test:
 
 ## make test-full       also the slow ones
 test-full:
-	@$(if $(PARTS),,scripts/check each-patch)
 	@scripts/test.py --full $(PARTS)
 
 ## make bench           the headline benchmarks; CASE=text picks others, RUNS=n repeats
@@ -36,7 +35,7 @@ shell:
 kernel:
 	@scripts/build
 
-## make check           drift, checkpatch, sparse, linters, and a build with the option off
+## make check           drift, checkpatch, sparse, kernel-doc and the linters
 check:
 	@scripts/check
 
@@ -49,6 +48,15 @@ import export:
 apply:
 	@scripts/series apply "$(TREE)"
 
+## make mail            the series as mail in out/mail, not sent; V=2 PREV=FOLDER SIGNOFF=1
+mail:
+	@scripts/mail --version "$(or $(V),1)" $(if $(PREV),--previous "$(PREV)") \
+		$(if $(filter-out 0,$(SIGNOFF)),--signoff)
+
+## make rebase ONTO=X   move the series to another release, or to a tarball
+rebase:
+	@scripts/rebase $(if $(ONTO),"$(ONTO)")
+
 ## make deb             packages of the kernel and of affinectl; CONFIG=FILE
 deb:
 	@scripts/deb "$(CONFIG)"
@@ -60,4 +68,5 @@ install:
 		$(if $(DESTDIR),DESTDIR="$(abspath $(DESTDIR))")
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
-.PHONY: help demo test test-full bench bench-full shell kernel check import export apply deb install
+.PHONY: help demo test test-full bench bench-full shell kernel check import export apply \
+	mail rebase deb install

@@ -181,7 +181,7 @@ def main() -> int:
         flavours = {CONTENDERS[run.contender].flavour for run in runs}
         for flavour in flavours:
             fingerprint(flavour)
-        guest.prepare(*flavours)
+        guest.prepare(*(guest.Guest(flavour=flavour) for flavour in flavours))
         boots = split_into_boots(runs)
         print(f"== {len(runs)} runs to do, in {len(boots)} guests", flush=True)
         with ThreadPoolExecutor(guest.parallelism()) as pool:

@@ -41,7 +41,7 @@ def main() -> int:
         elif kind != "#":
             print(line)
 
-    guest.prepare("guest")
+    guest.prepare(guest.Guest())
     print("== Booting a guest with 4 nodes of 4 CPUs; this takes about a minute", flush=True)
     job = "\n".join(f"set -e; echo policy {name}; {JOBS} policy={name}; {SCRIPTS} policy={name}"
                     for name in POLICIES)

@@ -24,6 +24,22 @@ MODES = {
     "counted": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm"],
 }
 
+
+@dataclass(frozen=True)
+class Machine:
+    qemu: str
+    image: str
+    append: str
+
+
+MACHINES = {
+    # All emulated CPUs read one clock, so there is nothing for the kernel to verify.
+    "x86_64": Machine("qemu-system-x86_64 -M q35 -cpu Nehalem", "arch/x86/boot/bzImage",
+                      "console=ttyS0 tsc=reliable no_timer_check"),
+    "arm64": Machine("qemu-system-aarch64 -M virt,gic-version=3,its=off -cpu cortex-a57",
+                     "arch/arm64/boot/Image", "console=ttyAMA0"),
+}
+
 # The halt driver is an out-of-tree module, and KUnit marks a kernel that has run tests.
 HARMLESS_TAINTS = 1 << 12 | 1 << 18
 
@@ -47,6 +63,10 @@ class Guest:
     # A kernel to boot instead of the flavour's.
     image: str = ""
 
+    @property
+    def arch(self) -> str:
+        return "arm64" if self.flavour.endswith("arm64") else "x86_64"
+
 
 def script(name: str, *args: str) -> str:
     """Run one of the shell scripts, which says itself why it fails."""
@@ -66,11 +86,25 @@ def parallelism() -> int:
     return int(os.environ.get("JOBS") or min(len(os.sched_getaffinity(0)), 6))
 
 
-def prepare(*flavours: str) -> None:
+def tools_for(guest: Guest) -> Path:
+    return build("tools" if guest.arch == "x86_64" else f"tools-{guest.arch}")
+
+
+@functools.cache
+def busybox(arch: str) -> Path:
+    if arch == "x86_64":
+        return Path(shutil.which("busybox") or "busybox")
+    return next(Path(script("unpack", "trixie", arch, "busybox-static")).rglob("bin/busybox"))
+
+
+def prepare(*guests: Guest) -> None:
     """Do everything slow that guests share, before any of them starts."""
     script("deps", "guest")
-    for flavour in (*flavours, "tools"):
-        build(flavour)
+    for guest in guests:
+        if not guest.image:
+            build(guest.flavour)
+        tools_for(guest)
+        busybox(guest.arch)
 
 
 def install(root: Path, source: Path, target: str) -> None:
@@ -92,11 +126,11 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
     for name in ("dev", "proc", "sys", "tmp", "tests"):
         (root / name).mkdir(parents=True)
 
-    tools = build("tools")
+    tools = tools_for(guest)
     install(root, SCRIPTS / "guest-init", "init")
     (root / "etc").mkdir()
     (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
-    install(root, Path(shutil.which("busybox") or "busybox"), "bin/busybox")
+    install(root, busybox(guest.arch), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
     install(root, tools / "affinectl/affinectl", "usr/bin/affinectl")
     for program in (tools / "selftests").iterdir():
@@ -122,12 +156,11 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
 
 
 def qemu_command(guest: Guest, initramfs: Path) -> list[str]:
-    # All emulated CPUs read one clock, so there is nothing for the kernel to verify.
-    append = "console=ttyS0 quiet panic=-1 oops=panic tsc=reliable " \
-             f"no_timer_check kunit.enable=0 {guest.append}"
-    return ["qemu-system-x86_64", "-M", "q35", "-cpu", "Nehalem", "-nodefaults", "-no-reboot",
-            "-display", "none", *MODES[guest.mode], *topology.parse(guest.topology).qemu_options(),
-            "-kernel", guest.image or str(build(guest.flavour) / "arch/x86/boot/bzImage"),
+    machine = MACHINES[guest.arch]
+    append = f"{machine.append} quiet panic=-1 oops=panic kunit.enable=0 {guest.append}"
+    return [*machine.qemu.split(), "-nodefaults", "-no-reboot", "-display", "none",
+            *MODES[guest.mode], *topology.parse(guest.topology).qemu_options(),
+            "-kernel", guest.image or str(build(guest.flavour) / machine.image),
             "-initrd", str(initramfs), "-append", append]
 
 
@@ -208,6 +241,7 @@ def main() -> int:
     parser.add_argument("-t", "--topology", default="4x4", help=topology.HELP)
     parser.add_argument("-m", "--mode", choices=MODES, default="parallel")
     parser.add_argument("-k", "--kernel", default="guest", help="a flavour of scripts/build")
+    parser.add_argument("-i", "--image", default="", help="boot this kernel, not the flavour's")
     parser.add_argument("-a", "--append", default="", help="kernel parameters")
     parser.add_argument("-x", "--extra", action="append", default=[], metavar="PROGRAM",
                         help="a program or file of the host to copy into the guest")
@@ -215,10 +249,11 @@ def main() -> int:
     parser.add_argument("command", nargs="?", help="a shell command; without one, a prompt")
     args = parser.parse_args()
 
-    guest = Guest(args.topology, args.mode, args.kernel, args.append, tuple(args.extra))
+    guest = Guest(args.topology, args.mode, args.kernel, args.append, tuple(args.extra),
+                  args.image)
     try:
         topology.parse(guest.topology)
-        prepare(guest.flavour)
+        prepare(guest)
         if args.command is None:
             return shell(guest)
         return run(guest, args.command, functools.partial(print, flush=True), args.timeout)

@@ -5,6 +5,9 @@
 CONFIGS=$REPO/scripts/config
 export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
 
+# Otherwise each miss runs the preprocessor twice, which slows a first build by a third.
+export CCACHE_DEPEND=1
+
 cross_prefix() {
 	case $arch in
 	arm64) echo aarch64-linux-gnu- ;;
@@ -13,7 +16,7 @@ cross_prefix() {
 }
 
 kmake() {
-	make -C "$src" O="$out" ARCH="$arch" CROSS_COMPILE="$(cross_prefix)" \
+	make -C "$src" O="$out" ARCH="${arch%_64}" CROSS_COMPILE="$(cross_prefix)" \
 		CC="ccache $(cross_prefix)gcc" -j"$JOBS" "$@"
 }
 

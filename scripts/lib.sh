@@ -70,6 +70,23 @@ mirrors() {
 	done | grep -E '/debian/?$' || true
 }
 
+kgit() {
+	git -C "$TREE" "$@"
+}
+
+# Is the kernel tree as the last import or export left it?
+is_exported() {
+	[ "$(tail -n 1 "$WORK/imported")" = "$(kgit rev-parse HEAD)" ] && [ -z "$(kgit status --porcelain)" ]
+}
+
+in_git_rebase() {
+	[ -d "$TREE/.git/rebase-merge" ] || [ -d "$TREE/.git/rebase-apply" ]
+}
+
+moving_base() {
+	kgit rev-parse -q --verify refs/tags/new-base >/dev/null 2>&1
+}
+
 # worktree DIR REV: check REV of the kernel tree out in DIR, touching only what differs.
 worktree() {
 	if [ ! -e "$1.ok" ] || [ ! -d "$1" ]; then

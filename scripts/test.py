@@ -1,6 +1,6 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""Run the tests in guests, several side by side, and count the verdicts."""
+"""Run the tests, most of them in guests, several side by side, and count the verdicts."""
 
 import argparse
 import os
@@ -20,7 +20,7 @@ LOGS = guest.SCRIPTS.parent / "out/test"
 
 
 class Tally:
-    """Reads the TAP of one guest's commands. A command must keep to its plan and exit 0."""
+    """Reads the TAP of one part's commands. A command must keep to its plan and exit 0."""
 
     def __init__(self, part: Part) -> None:
         self.part = part
@@ -53,10 +53,21 @@ class Tally:
             self.notes = [*self.notes[-40:], line]
 
 
+def run_on_host(job: str, tally: Tally) -> None:
+    with subprocess.Popen(["sh", "-c", job], cwd=guest.SCRIPTS / "tests/host", text=True,
+                          stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as shell:
+        for line in shell.stdout or ():
+            tally.feed(line.rstrip("\n"))
+
+
 def run_part(part: Part) -> Counter[str]:
     tally = Tally(part)
     job = "\n".join(f'({command}) 2>&1; echo "exit $? from command {index}"'
                     for index, command in enumerate(part.commands))
+    if not part.guest:
+        run_on_host(job, tally)
+        return tally.counts
+
     start = time.monotonic()
     try:
         with tempfile.TemporaryDirectory() as folder:
@@ -81,10 +92,10 @@ def main() -> int:
 
     parts = [part for part in PARTS
              if (part.name in args.parts if args.parts else args.full or not part.slow)]
-    guest.script("deps", "test", *(["test-full"] if any(part.setup for part in parts) else []))
-    guest.prepare(*{part.guest.flavour for part in parts})
+    guest.script("deps", "test", "mail", *(["test-full"] if any(part.setup for part in parts) else []))
+    guest.prepare(*(part.guest for part in parts if part.guest))
     LOGS.mkdir(parents=True, exist_ok=True)
-    print(f"== Booting {len(parts)} guests; their output goes to {os.path.relpath(LOGS)}")
+    print(f"== Running {len(parts)} parts; their output goes to {os.path.relpath(LOGS)}")
 
     with ThreadPoolExecutor(guest.parallelism()) as pool:
         counts = sum(pool.map(run_part, parts), Counter[str]())

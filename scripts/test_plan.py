@@ -7,13 +7,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional
 
-from guest import SCRIPTS, Guest, build, script
+from guest import SCRIPTS, Guest, build, run, script
 
 
 @dataclass(frozen=True)
 class Part:
     name: str
-    guest: Guest
+    # Without one, the commands run on the host, in tests/host.
+    guest: Optional[Guest]
     commands: tuple[str, ...]
     slow: bool = False
     # Builds what else the guest needs in a temporary folder, and returns the guest to boot.
@@ -43,6 +44,25 @@ def with_systemd(guest: Guest, folder: Path) -> Guest:
                                   f"{drop_ins}=/drop-ins"))
 
 
+def with_sched_ext(guest: Guest, folder: Path) -> Guest:
+    scheduler = build("scx") / "build/bin/scx_simple"
+    return replace(guest, extras=(*guest.extras, f"{scheduler}=/usr/bin/scx_simple"))
+
+
+def with_upstream_tests(guest: Guest, folder: Path) -> Guest:
+    # A copy of a folder brings no libraries along, but those of hackbench are enough.
+    tests = build("upstream-tests") / "tests"
+    return replace(guest, extras=(*guest.extras, "hackbench", f"{tests}=/upstream"))
+
+
+def with_stock_verdicts(guest: Guest, folder: Path) -> Guest:
+    guest = with_upstream_tests(guest, folder)
+    with open(folder / "verdicts", "w") as verdicts:
+        run(replace(guest, flavour="stock"), "upstream.sh --list",
+            lambda line: print(line, file=verdicts))
+    return replace(guest, extras=(*guest.extras, f"{folder}/verdicts=/stock-verdicts"))
+
+
 def parallel(topology: str, *extras: str, flavour: str = "guest", append: str = "") -> Guest:
     return Guest(topology, "parallel", flavour, append, (f"{SCRIPTS}/tests=/tests", *extras))
 
@@ -51,52 +71,89 @@ def numa_balancing(mode: int, command: str) -> str:
     return f"echo {mode} >/proc/sys/kernel/numa_balancing && {command}"
 
 
-def machine(name: str, topology: str, cases: str, append: str = "") -> Part:
+def but(suite: str, pattern: str) -> str:
+    return f"{suite} $({suite} --list | grep -vE '{pattern}')"
+
+
+def proven(suite: str, cases: str) -> tuple[str, ...]:
     """The cases, and then the proof that they fail without their features."""
-    return Part(name, Guest(topology, append=append),
-                (f"machine_test {cases}", f"machine_test --feature-off {cases}"), slow=True)
+    return (f"{suite} {cases}", f"{suite} --feature-off {cases}")
+
+
+def machine(name: str, topology: str, cases: str) -> Part:
+    return Part(name, Guest(topology), proven("machine_test", cases), slow=True)
 
 
 KUNIT = r"dmesg | sed -n 's/^\[[^]]*\]     \(1\.\.\|ok \|not ok \|#\)/\1/p'"
-SUITES = ("abi_test", "share_test", "place_test", "balance_test", "alloc_test", "memory_test",
-          "shape_test", "turn_test", "control_test")
+SUITES = ("abi_test", "place_test", "balance_test", "alloc_test", "memory_test", "shape_test",
+          "turn_test", "control_test", "neighbour_test")
 
 # The memory cases that do not choose a mode of NUMA balancing themselves.
-ANY_MODE = "memory_test $(memory_test --list | grep -v hinting)"
+ANY_MODE = but("memory_test", "hinting")
 
 QEMU = ("qemu-system-x86_64", "/usr/share/seabios", "/usr/share/qemu",
         "/usr/lib/x86_64-linux-gnu/qemu/accel-tcg-x86_64.so")
 REDIS = ("redis-check-rdb=/usr/bin/redis-server", "redis-cli")
 
-# The longest come first, so that guests that run side by side end together.
+# The longest come first, so that parts that run side by side end together.
 PARTS = [
-    Part("torture", parallel("4x2", flavour="debug"),
-         (f"TORTURE_NO_PATCHING=1 TORTURE_S={os.environ.get('TORTURE_S', 300)} torture_test",
-          "abi_test"), slow=True),
-    Part("torture-counted", Guest("2x2", flavour="debug"), ("TORTURE_S=20 torture_test",),
-         slow=True),
-    Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES
-                                        if suite != "share_test"), slow=True),
-    Part("no-numa-balancing", Guest(flavour="debug"), ("alloc_test", ANY_MODE), slow=True),
+    Part("torture", parallel("2,2,2/mem=768", flavour="debug"),
+         (f"TORTURE_S={os.environ.get('TORTURE_S', 1800)} SEED={os.environ.get('SEED', '$RANDOM')}"
+          " torture_test", "leaks.sh"), slow=True),
+    Part("each-patch", None, ("./each-patch.sh",), slow=True),
+    Part("configs", None, ("./configs.sh",), slow=True),
+    Part("rt-arm64", Guest(flavour="rt-arm64"),
+         ("abi_test", "share_test", "place_test", "balance_test", "alloc_test",
+          but("memory_test", "hinting|huge"), "shape_test", but("turn_test", "gather"),
+          "control_test"), slow=True),
+    Part("rt-arm64-races", parallel("2x2", flavour="rt-arm64"),
+         (but("race_test", "cookies|io_thread"), "TORTURE_S=60 torture_test"), slow=True),
+    Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES), slow=True),
+    Part("upstream", parallel("2x2", "stress-ng", "cyclictest", "perf"), ("upstream.sh",), True,
+         with_stock_verdicts),
+    Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
+         ("race_test", "race_test --feature-off", "abi_test", "cookies.sh", "leaks.sh"), True,
+         with_upstream_tests),
+    Part("kcsan", parallel("2x2", flavour="kcsan", append="loglevel=1"), ("kcsan.sh",), slow=True),
+    Part("sched_ext", parallel("2x2", flavour="kcsan"), ("sched_ext.sh",), True, with_sched_ext),
+    Part("neighbours", Guest(), ("neighbour_test",), slow=True),
     Part("numa-balancing", Guest(), (numa_balancing(0, ANY_MODE), numa_balancing(2, ANY_MODE)),
          slow=True),
     Part("shapes", Guest(), ("shape_test", "turn_test")),
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
+    Part("off", None, ("./configs.sh default off",)),
     Part("abi", parallel("4x4", append="kunit.enable=1"), (KUNIT, "abi_test")),
-    Part("tools", parallel("2x2", "perf", "chrt"),
-         ("affinectl_test.sh", "trace_test.sh")),
-    Part("hotplug", Guest("4x2"),
-         ("machine_test cpuset_moves_take_the_home_along node_goes_and_comes_back",)),
+    Part("tools", parallel("2x2", "perf", "chrt"), ("affinectl_test.sh", "trace_test.sh")),
+    Part("4x2", Guest("4x2"),
+         ("place_test forked_jobs_spread_evenly", "isolation_test cpuset_moves_take_the_home_along",
+          "hotplug_test node_goes_and_comes_back homes_survive_suspend")),
+    Part("2x4", Guest("2x4"),
+         ("balance_test fixed_hogs_strand_no_cpu_and_return",
+          "isolation_test isolated_partition_is_left_alone no_task_crosses_a_partition",
+          "neighbour_test flipping_causes_no_storm light_crowd_drives_nobody_out")),
+    Part("2x2", Guest("2x2"),
+         ("balance_test heavy_hog_hides_no_idle_cpu group_weights_hold_across_nodes",
+          "place_test exec_avoids_normal_hogs exec_avoids_fifo_hogs", "alloc_test full_home_spills",
+          "memory_test one_home_takes_no_hinting_faults"), slow=True),
+    Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh")),
     Part("one-node", parallel("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), ("machine_test one_node_behaves_as_normal",)),
     machine("memoryless", "2:0,2,2,2:0", "memoryless_nodes_come_last"),
-    machine("scattered", "0:128,2,0:128,0:128,2,0:128,0:128,2",
-            "cpuless_node_is_never_a_home pools_fill_by_their_size"),
+    machine("scattered", "0:128,2,0:128,0:128,2,0:128,0:128,2", "pools_fill_by_their_size"),
+    Part("cpuless", Guest("4,4,0,0,0,0/mem=256"), ("machine_test cpuless_node_is_never_a_home",),
+         slow=True),
     machine("unequal", "2,6", "pools_fill_by_their_size"),
     machine("clusters", "6x2/snc=3/mem=256", "overflow_stays_near"),
     machine("smt", "2x8/smt=2/llc=2", "hogs_get_a_core_each"),
-    machine("isolation", "2x4", "isolated_cpus_are_left_alone", "isolcpus=5-7 nohz_full=5-7"),
+    Part("isolation", Guest("2x4", append="isolcpus=5-7 nohz_full=5-7"),
+         proven("isolation_test", "isolated_cpus_are_left_alone quota_holds_on_a_tickless_cpu"),
+         slow=True),
+    Part("late-cpus", Guest("4x2", append="maxcpus=4"),
+         proven("hotplug_test", "late_cpus_get_their_share"), slow=True),
+    Part("memory-offline", Guest("2:768,2:0/dimm=256", flavour="debug",
+                                 append="memhp_default_state=online_movable"),
+         ("hotplug_test home_loses_all_its_memory",), slow=True),
     Part("stock", parallel("2x2", flavour="stock"),
          ("stock.sh", "abi_test --feature-off", "share_test --feature-off"), slow=True),
     Part("systemd", parallel("2x2"), ("systemd.sh",), True, with_systemd),
@@ -104,4 +161,5 @@ PARTS = [
     Part("recipes", parallel("2x2/mem=2048", *QEMU, *REDIS), ("recipes.sh",), True,
          with_nested_kernel),
     Part("packages", parallel("2x2"), ("packages.sh",), True, with_packages),
+    Part("docs", None, ("./docs.sh",), slow=True),
 ]

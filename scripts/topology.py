@@ -7,7 +7,7 @@ from dataclasses import dataclass
 HELP = """NODESxCPUS, such as 4x4, or a list of nodes, such as 2,6,0. A node is CPUS or
 CPUS:MIB, and has 512 MiB unless told. Then, each after a '/': mem=MIB for every node;
 smt=THREADS a core; llc=CACHES a node; snc=NODES a socket, at distance 16 from each other
-and 24 from the rest."""
+and 24 from the rest; dimm=MIB of removable memory on the last node."""
 
 
 @dataclass(frozen=True)
@@ -17,13 +17,15 @@ class Topology:
     smt: int = 1
     llc: int = 1
     snc: int = 0
+    dimm: int = 0
 
     def qemu_options(self) -> list[str]:
         # Each socket has a cache of its own, and none may span two nodes.
         sizes = {count for count in self.cpus if count}
         socket = sizes.pop() // self.llc if len(sizes) == 1 else self.smt
         total = sum(self.cpus)
-        options = ["-m", f"{sum(self.mib)}M", "-smp",
+        slot = f",slots=1,maxmem={sum(self.mib) + self.dimm}M" if self.dimm else ""
+        options = ["-m", f"{sum(self.mib)}M{slot}", "-smp",
                    f"{total},sockets={total // socket},cores={socket // self.smt},"
                    f"threads={self.smt}"]
 
@@ -38,6 +40,10 @@ class Topology:
             options += ["-numa", spec]
             first += count
 
+        if self.dimm:
+            options += ["-object", f"memory-backend-ram,id=dimm,size={self.dimm}M",
+                        "-device", f"pc-dimm,memdev=dimm,node={len(self.cpus) - 1}"]
+
         for a in range(len(self.cpus) if self.snc else 0):
             for b in range(a):
                 distance = 16 if a // self.snc == b // self.snc else 24
@@ -48,7 +54,7 @@ class Topology:
 def parse(text: str) -> Topology:
     """Raises ValueError, with the reason, if text describes no machine."""
     shape, *rest = text.split("/")
-    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0}
+    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0}
     for option in rest:
         key, _, value = option.partition("=")
         if key not in options or not value.isdecimal() or not int(value):
@@ -69,4 +75,4 @@ def parse(text: str) -> Topology:
                          "and at least 128 MiB")
     if any(count % (options["smt"] * options["llc"]) for count in cpus):
         raise ValueError(f"topology '{text}': a node's CPUs must divide into its caches and cores")
-    return Topology(cpus, mib, options["smt"], options["llc"], options["snc"])
+    return Topology(cpus, mib, options["smt"], options["llc"], options["snc"], options["dimm"])

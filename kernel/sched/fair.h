@@ -52,7 +52,7 @@ const struct cpumask *sched_idle_candidates(void);
 #endif
 
 /*
- * The methods that decide when a task runs, which are the same for every class
+ * The methods that keep a task's share of the CPU, which are the same for every class
  * on rq->cfs. Those that run once per runqueue (pick_task, rq_online and
  * rq_offline) belong to the fair class alone.
  */
@@ -64,7 +64,6 @@ const struct cpumask *sched_idle_candidates(void);
 	.dequeue_task		= dequeue_task_fair,		\
 	.yield_task		= yield_task_fair,		\
 	.yield_to_task		= yield_to_task_fair,		\
-	.wakeup_preempt		= wakeup_preempt_fair,		\
 	.put_prev_task		= put_prev_task_fair,		\
 	.set_next_task		= set_next_task_fair,		\
 	.migrate_task_rq	= migrate_task_rq_fair,		\

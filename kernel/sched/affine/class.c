@@ -118,6 +118,7 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu)
 DEFINE_SCHED_CLASS(affine) = {
 	FAIR_RUNQUEUE_METHODS,
 
+	.wakeup_preempt		= wakeup_preempt_affine,
 	.select_task_rq		= select_task_rq_affine,
 	.task_tick		= task_tick_affine,
 };

@@ -106,3 +106,24 @@ void affine_gather(struct task_struct *p)
 
 	affine_tally_fade(&p->affine->partners);
 }
+
+/* Is @p a talker that has no better claim to the CPU than current? */
+static bool affine_is_peer(struct task_struct *p)
+{
+	return sched_affine_steers(p) && affine_of(p) && affine_is_talker(p) &&
+	       p->se.slice >= current->se.slice && affine_weight(p) < 2 * affine_weight(current);
+}
+
+/*
+ * Talkers that have gathered share CPUs, where the reader would preempt the writer for
+ * every message. So take a sync wakeup at its word, and let the writer finish its slice.
+ */
+void wakeup_preempt_affine(struct rq *rq, struct task_struct *p, int wake_flags)
+{
+	if ((wake_flags & WF_SYNC) && in_task() && task_current_donor(rq, current) &&
+	    affine_of(current) && affine_is_talker(current) && affine_tunable(attract) &&
+	    affine_is_peer(p))
+		return;
+
+	wakeup_preempt_fair(rq, p, wake_flags);
+}

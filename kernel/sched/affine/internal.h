@@ -416,6 +416,7 @@ void affine_push(struct task_struct *p);
 void affine_note_wakeup(struct task_struct *p);
 bool affine_is_talker(struct task_struct *p);
 void affine_gather(struct task_struct *p);
+void wakeup_preempt_affine(struct rq *rq, struct task_struct *p, int wake_flags);
 
 /* stats.c */
 void affine_account(struct task_struct *p);

@@ -1,0 +1,73 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Fetching, importing and applying the series, on a small tree and a mirror in a folder.
+# shellcheck disable=SC2317
+
+# shellcheck source=scripts/tests/host/lib.sh
+. "$(dirname "$0")/lib.sh"
+
+partial_download_is_completed() {
+	local tarball=("$pool"/*)
+
+	mkdir -p ../cache/dl
+	head -c 5000 "${tarball[0]}" >"../cache/dl/${tarball[0]##*/}.part"
+	cmp "$(scripts/fetch linux)" "${tarball[0]}"
+}
+
+damaged_download_is_replaced() {
+	local file
+
+	file=$(scripts/fetch linux)
+	echo damage >"$file"
+	echo damage >"$file.part"
+	cmp "$(scripts/fetch linux)" "$pool"/*
+}
+
+wrong_checksum_is_refused() {
+	echo more | tee -a "$pool"/* >/dev/null
+	refuses 'does not have the checksum' make import
+	[ ! -e ../cache/linux ]
+}
+
+export_changes_nothing() {
+	make import export
+	diff -r -x base patches "$REPO/patches"
+	says agree scripts/series check
+}
+
+import_keeps_unexported_work() {
+	make import
+	echo '/* mine */' >>../cache/linux/kernel/sched/affine/class.c
+	echo >>"$(echo patches/0001-*)"
+	refuses 'holds work that is not exported' make import
+	grep -q mine ../cache/linux/kernel/sched/affine/class.c
+}
+
+own_tree_is_copied_and_not_changed() {
+	commit_all ../linux
+	rm "$pool"/*
+	make import KERNEL_SRC=../linux
+	[ -f "$(KERNEL_SRC=../linux scripts/series path)/kernel/sched/affine/class.c" ]
+	[ ! -e ../linux/kernel/sched/affine ]
+	refuses 'neither a kernel tree nor a tarball' make import KERNEL_SRC=../debian
+}
+
+apply_commits_each_patch() {
+	commit_all ../linux
+	make apply TREE=../linux
+	[ "$(git -C ../linux rev-list --count HEAD)" = $(($(wc -l <patches/series) + 1)) ]
+}
+
+failed_apply_leaves_the_tree_as_it_was() {
+	sed -i 's/^void sched_exec(void)/void renamed(void)/; /struct migration_arg arg;/d' \
+		../linux/kernel/sched/core.c
+	commit_all ../linux
+	refuses 'is as it was' make apply TREE=../linux
+	[ "$(git -C ../linux rev-list --count HEAD)" = 1 ]
+	[ -z "$(git -C ../linux status --porcelain)" ]
+}
+
+run_in_sandboxes partial_download_is_completed damaged_download_is_replaced \
+	wrong_checksum_is_refused export_changes_nothing import_keeps_unexported_work \
+	own_tree_is_copied_and_not_changed apply_commits_each_patch \
+	failed_apply_leaves_the_tree_as_it_was

@@ -1,0 +1,35 @@
+#!/bin/sh
+# SPDX-License-Identifier: GPL-2.0
+# On the KCSAN kernel: no access by the class takes part in a data race.
+# shellcheck disable=SC2317
+
+# shellcheck source=tools/testing/selftests/sched_affine/shell_lib.sh
+. /tests/shell_lib.sh
+
+KCSAN=/sys/kernel/debug/kcsan
+
+load_runs_under_kcsan() {
+	echo 500 >/sys/module/kcsan/parameters/skip_watch
+	echo on >$KCSAN
+	export TORTURE_S=90
+
+	expect 0 '^result' workload numa_test policy=affine jobs=7 mib=4 work_ms=500 crowd=1
+	expect 0 '^result' workload hackbench policy=affine jobs=2 width=2 steps=2000
+	expect 0 '^result' workload sdet policy=affine jobs=5 mib=0 steps=5
+	expect 0 '^ok 2 ' race_test throttled_sleepers_are_changed_and_killed \
+		forks_and_execs_fail_and_are_killed
+	expect 0 '^ok 1 ' torture_test
+
+	echo off >$KCSAN
+	grep -E '^(setup_watchpoints|data_races)' $KCSAN | sed 's/^/# /'
+	expect 0 '^data_races: [1-9]' cat $KCSAN
+}
+
+# A report's title names the functions that made the two accesses.
+no_report_names_the_class() {
+	echo "# $(dmesg | grep -c 'BUG: KCSAN') reports in all"
+	reports=$(dmesg | sed -n -E '/BUG: KCSAN:.*(affine|residency)/,/ =====*$/p')
+	[ -z "$reports" ] || fail "$reports"
+}
+
+run_cases load_runs_under_kcsan no_report_names_the_class
