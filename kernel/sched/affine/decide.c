@@ -283,6 +283,10 @@ bool affine_should_gather(const struct affine_view *home, const struct affine_vi
 	if (affine_fits(dst, unit->busy, dst->cores))
 		return true;
 
+	/* No conversation is worth giving up a core of one's own. */
+	if (!affine_crowded(home))
+		return false;
+
 	affine_demand_add(&joined.demand, unit);
 	affine_demand_add(&both.demand, &dst->demand);
 	both.capacity += dst->capacity;

@@ -243,6 +243,7 @@ static void talkers_gather_within_the_threshold(struct kunit *test)
 {
 	KUNIT_EXPECT_TRUE(test, gathers(hogs(4, 1), hogs(4, 3)));
 	KUNIT_EXPECT_FALSE(test, gathers(hogs(4, 1), hogs(4, 4)));
+	KUNIT_EXPECT_FALSE(test, gathers(hogs(16, 16), hogs(16, 16)));
 	KUNIT_EXPECT_TRUE(test, gathers(hogs(4, 8), hogs(4, 8)));
 	KUNIT_EXPECT_FALSE(test, gathers(hogs(4, 6), hogs(4, 10)));
 }

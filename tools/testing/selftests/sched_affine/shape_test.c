@@ -26,7 +26,7 @@ static void numa_test_returns_after_a_disturbance(void)
 	CHECK_MIN("local, %", metric(&result, "local_pct"), 95);
 
 	for (int i = 1; i <= params.jobs; i++)
-		CHECK_EQ(main_node(&jobs[i].usage), jobs[i].first_node);
+		CHECK_EQ(main_node(&jobs[i].usage), jobs[i].last_home);
 }
 
 /* In 2002, tasks that forked and never exec'd all kept one home. */
