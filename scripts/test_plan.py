@@ -45,8 +45,9 @@ def with_systemd(guest: Guest, folder: Path) -> Guest:
 
 
 def with_sched_ext(guest: Guest, folder: Path) -> Guest:
-    scheduler = build("scx") / "build/bin/scx_simple"
-    return replace(guest, extras=(*guest.extras, f"{scheduler}=/usr/bin/scx_simple"))
+    scx = build("scx")
+    return replace(guest, extras=(*guest.extras, f"{scx}/build/sbin/bpftool=/usr/bin/bpftool",
+                                  f"{scx}/minimal.bpf.o=/minimal.bpf.o"))
 
 
 def with_upstream_tests(guest: Guest, folder: Path) -> Guest:

@@ -7,6 +7,8 @@
 . /tests/shell_lib.sh
 
 cs_prctl_test_passes_in_the_class() {
+	# Cookies read as 0 until the kernel has the randomness to hash them.
+	head -c 1 /dev/random >/dev/null
 	expect 0 SUCCESS affinectl run -- /upstream/sched/cs_prctl_test
 }
 

@@ -9,7 +9,10 @@
 KCSAN=/sys/kernel/debug/kcsan
 
 load_runs_under_kcsan() {
-	echo 500 >/sys/module/kcsan/parameters/skip_watch
+	# Emulated CPUs are slow, so a watchpoint has to wait much longer for a second access.
+	echo 3000 >/sys/module/kcsan/parameters/udelay_task
+	echo 1000 >/sys/module/kcsan/parameters/udelay_interrupt
+	echo 2000 >/sys/module/kcsan/parameters/skip_watch
 	echo on >$KCSAN
 	export TORTURE_S=90
 

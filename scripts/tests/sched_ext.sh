@@ -8,6 +8,18 @@
 
 STATE=/sys/kernel/sched_ext/state
 
+mount -t bpf bpf /sys/fs/bpf
+
+load() {
+	expect 0 Registered bpftool struct_ops register /minimal.bpf.o /sys/fs/bpf/scx
+	expect 0 '^enabled$' cat $STATE
+}
+
+unload() {
+	rm -rf /sys/fs/bpf/scx
+	eventually grep -qx disabled $STATE
+}
+
 runtime_of() {
 	awk '/_runtime_ns/ { sum += $2 } END { printf "%.0f\n", sum }' "/proc/$1/sched_affine"
 }
@@ -28,18 +40,12 @@ scheduler_comes_and_goes_in_a_fork_storm() {
 	done
 
 	for _ in 1 2 3 4 5; do
-		scx_simple >/tmp/scx.log 2>&1 &
-		scheduler=$!
-		eventually grep -qx enabled $STATE
-
+		load
 		expect 0 'ext.enabled +: +1' cat /proc/$hog/sched
 		expect 1 sched_ext affinectl check
 		expect 0 '^home 1$' affinectl run --home 1 cat /proc/self/sched_affine
 		eventually has_run_since $hog "$(runtime_of $hog)"
-
-		kill -TERM $scheduler
-		wait $scheduler || fail "scx_simple failed: $(cat /tmp/scx.log)"
-		eventually grep -qx disabled $STATE
+		unload
 	done
 
 	expect 0 '^home 0$' cat /proc/$hog/sched_affine
@@ -50,8 +56,8 @@ scheduler_comes_and_goes_in_a_fork_storm() {
 class_steers_again_afterwards() {
 	start affinectl run --home 0 --fixed -- sh -c 'while :; do :; done'
 	hog=$!
-	timeout -s TERM 10 scx_simple >/dev/null 2>&1
-	eventually grep -qx disabled $STATE
+	load
+	unload
 
 	expect 0 . affinectl set --home 1 --fixed $hog
 	eventually runs_on_node_1 $hog
