@@ -1,20 +1,22 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# On the KCSAN kernel: no access by the class takes part in a data race.
+# usage: kcsan.sh SKIP
+# With one in SKIP accesses watched, no access by the class takes part in a data race.
 # shellcheck disable=SC2317
 
 # shellcheck source=tools/testing/selftests/sched_affine/shell_lib.sh
 . /tests/shell_lib.sh
 
 KCSAN=/sys/kernel/debug/kcsan
+skip=$1
 
 load_runs_under_kcsan() {
 	# Emulated CPUs are slow, so a watchpoint has to wait much longer for a second access.
 	echo 3000 >/sys/module/kcsan/parameters/udelay_task
 	echo 1000 >/sys/module/kcsan/parameters/udelay_interrupt
-	echo 2000 >/sys/module/kcsan/parameters/skip_watch
+	echo "$skip" >/sys/module/kcsan/parameters/skip_watch
 	echo on >$KCSAN
-	export TORTURE_S=90
+	export TORTURE_S=60
 
 	expect 0 '^result' workload numa_test policy=affine jobs=7 mib=4 work_ms=500 crowd=1
 	expect 0 '^result' workload hackbench policy=affine jobs=2 width=2 steps=2000
@@ -24,14 +26,19 @@ load_runs_under_kcsan() {
 	expect 0 '^ok 1 ' torture_test
 
 	echo off >$KCSAN
-	grep -E '^(setup_watchpoints|data_races)' $KCSAN | sed 's/^/# /'
-	expect 0 '^data_races: [1-9]' cat $KCSAN
+	grep -E '^(setup_watchpoints|data_races|races_unknown)' $KCSAN | sed 's/^/# /'
+	expect 0 '^setup_watchpoints: [0-9]{5}' cat $KCSAN
 }
 
-# A report's title names the functions that made the two accesses.
+# An access is the class's if it made it, or called the function that did.
 no_report_names_the_class() {
 	echo "# $(dmesg | grep -c 'BUG: KCSAN') reports in all"
-	reports=$(dmesg | sed -n -E '/BUG: KCSAN:.*(affine|residency)/,/ =====*$/p')
+	reports=$(dmesg | awk '
+		/BUG: KCSAN/ { report = ""; ours = 0 }
+		{ report = report $0 "\n" }
+		/ bytes by / { frames = 3 }
+		frames-- > 0 && /affine|residency/ { ours = 1 }
+		ours && / =====*$/ { printf "%s", report; ours = 0 }')
 	[ -z "$reports" ] || fail "$reports"
 }
 

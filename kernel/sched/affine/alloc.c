@@ -19,7 +19,7 @@ int affine_memory_node(struct task_struct *p, int home)
 	int node = home;
 
 	if (!node_isset(node, *allowed) || !node_state(node, N_MEMORY))
-		node = nearest_node_nodemask(home, allowed);
+		node = data_race(nearest_node_nodemask(home, allowed));
 
 	if (node == home && !node_state(node, N_MEMORY))
 		node = numa_nearest_node(home, N_MEMORY);

@@ -59,7 +59,7 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 	if (!affine_policy(policy))
 		return has_home ? -EINVAL : 0;
 
-	if (p->flags & PF_KTHREAD)
+	if (READ_ONCE(p->flags) & PF_KTHREAD)
 		return -EINVAL;
 
 	if (has_home) {
@@ -88,12 +88,12 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, int home)
 {
 	bool has_home = attr->sched_flags & SCHED_FLAG_HOME_NODE;
-	struct sched_affine_entity *ae = p->affine;
+	struct sched_affine_entity *ae = READ_ONCE(p->affine);
 
 	if (!ae)
 		return;
 
-	if (!affine_policy(p->policy) || (p->flags & PF_EXITING)) {
+	if (!affine_policy(p->policy) || (READ_ONCE(p->flags) & PF_EXITING)) {
 		affine_set_home(p, NUMA_NO_NODE, AFFINE_WHY_RUNNING);
 		return;
 	}

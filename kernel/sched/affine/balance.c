@@ -118,7 +118,7 @@ static int affine_balance_task(struct task_struct *p, int home, unsigned int rel
 	    !affine_pass_due(&ae->pressure))
 		return home;
 
-	if (thread_group_empty(p))
+	if (affine_nr_threads(p) == 1)
 		unit.pages = affine_baggage(p);
 
 	node = affine_find_relief(p, home, &unit, &ae->pressure, &seen);
@@ -143,7 +143,7 @@ void affine_balance_thread(struct task_struct *p)
  */
 int affine_balance_script(struct task_struct *p, int home)
 {
-	if (!affine_of(p) || !thread_group_empty(p))
+	if (!affine_of(p) || affine_nr_threads(p) > 1)
 		return home;
 
 	if (affine_mem_state(p->mm) != AFFINE_MEM_SETTLED)

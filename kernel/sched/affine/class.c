@@ -3,7 +3,7 @@
  * SCHED_AFFINE: a scheduling class that keeps tasks near their memory.
  *
  * The class decides where its tasks run. They are queued on the fair runqueue,
- * which decides when, so the two classes rank equal and share CPUs by weight.
+ * so the two classes rank equal and share CPUs by weight.
  *
  *   home   the node on which a task prefers to run and to allocate
  *   pool   the CPUs of one node

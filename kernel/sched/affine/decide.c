@@ -98,10 +98,10 @@ bool affine_crowded(const struct affine_view *pool)
 	return pool->demand.busy > pool->cores * AFFINE_TASK + AFFINE_TASK / 2;
 }
 
-/* Is it still crowded if each task counts by its weight against those of @unit? */
+/* Is it still crowded if tasks count by their weight against @unit's, and CPUs by capacity? */
 static bool affine_crowds_out(const struct affine_view *pool, const struct affine_demand *unit)
 {
-	return (u64)pool->demand.load * unit->busy >
+	return load_level(pool, pool->demand.load) * pool->cpus * unit->busy >
 	       (u64)(pool->cores * AFFINE_TASK + AFFINE_TASK / 2) * unit->load;
 }
 

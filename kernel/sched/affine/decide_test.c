@@ -92,6 +92,15 @@ static void balancer_ignores_a_light_crowd(struct kunit *test)
 	KUNIT_EXPECT_TRUE(test, affine_should_move(&src, &dst, &light, 0, PCT));
 }
 
+static void balancer_flees_real_time_load(struct kunit *test)
+{
+	struct affine_view src = hogs(4, 4);
+
+	src.demand.busy += 3 * AFFINE_TASK;
+	src.capacity -= 3 * AFFINE_TASK;
+	KUNIT_EXPECT_TRUE(test, moves(src, hogs(4, 0)));
+}
+
 static void balancer_never_moves_back(struct kunit *test)
 {
 	for (int sizes = 0; sizes < 8 * 8; sizes++) {
@@ -254,6 +263,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(placement_puts_short_memory_last),
 	KUNIT_CASE(balancer_mends_but_never_mirrors),
 	KUNIT_CASE(balancer_ignores_a_light_crowd),
+	KUNIT_CASE(balancer_flees_real_time_load),
 	KUNIT_CASE(balancer_never_moves_back),
 	KUNIT_CASE(balancer_frees_shared_cores),
 	KUNIT_CASE(balancer_needs_room_for_the_pages),

@@ -39,10 +39,10 @@ bool affine_is_talker(struct task_struct *p)
 static bool affine_travels_light(struct task_struct *p)
 {
 	if (READ_ONCE(p->affine->why) == AFFINE_WHY_NAMED ||
-	    (!thread_group_empty(p) && affine_moves_whole(p)))
+	    (affine_nr_threads(p) > 1 && affine_moves_whole(p)))
 		return false;
 
-	return get_mm_counter(p->mm, MM_ANONPAGES) < AFFINE_SMALL_PAGES * get_nr_threads(p);
+	return get_mm_counter(p->mm, MM_ANONPAGES) < AFFINE_SMALL_PAGES * affine_nr_threads(p);
 }
 
 /* The partners' home that draws current most; @home if none draws it more than that. */

@@ -27,7 +27,7 @@ static bool affine_can_swap(struct task_struct *p, struct task_struct *other, st
 	struct rq *here = task_rq(p);
 
 	if (other == p || !sched_affine_steers(other) || !affine_of(other) ||
-	    !affine_rq_only_fair(here) || !cpumask_test_cpu(cpu_of(here), other->cpus_ptr))
+	    !affine_rq_only_fair(here) || !cpumask_test_cpu(cpu_of(here), &other->cpus_mask))
 		return false;
 
 	if (READ_ONCE(here->nr_running) == 1 && READ_ONCE(rq->nr_running) == 1)

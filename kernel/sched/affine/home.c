@@ -15,7 +15,7 @@
  */
 const struct cpumask *affine_span(struct task_struct *p)
 {
-	/* That is task_cpu(), unless proxy execution has lent @p to another CPU. */
+	/* Under proxy execution, task_cpu() can be a CPU that @p is only lent to. */
 	int cpu = READ_ONCE(p->wake_cpu);
 	const struct cpumask *span = cpumask_of(cpu);
 	struct sched_domain *sd;
@@ -29,6 +29,7 @@ const struct cpumask *affine_span(struct task_struct *p)
 /* Not while the domains are being rebuilt, when every CPU looks isolated for a moment. */
 bool affine_span_known(struct task_struct *p)
 {
+	guard(rcu)();
 	return rcu_access_pointer(task_rq(p)->sd) || cpu_is_isolated(task_cpu(p));
 }
 
@@ -36,7 +37,8 @@ bool affine_span_known(struct task_struct *p)
 int affine_cpu_on(struct task_struct *p, int node)
 {
 	guard(rcu)();
-	return cpumask_first_and_and(cpumask_of_node(node), &p->cpus_mask, affine_span(p));
+	return data_race(cpumask_first_and_and(cpumask_of_node(node), &p->cpus_mask,
+					       affine_span(p)));
 }
 
 /* The nodes that the memory policy of @p, which is current or new, ties it to. */

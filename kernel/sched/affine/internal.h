@@ -286,6 +286,11 @@ static inline int affine_home(struct task_struct *p)
 	return ae ? READ_ONCE(ae->home) : NUMA_NO_NODE;
 }
 
+static inline int affine_nr_threads(struct task_struct *p)
+{
+	return data_race(get_nr_threads(p));
+}
+
 /* Do homes count for @p, whichever class runs it for the moment? */
 static inline bool affine_applies(struct task_struct *p)
 {

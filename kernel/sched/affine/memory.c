@@ -147,7 +147,7 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 	    affine_mm_shared(vma->vm_mm))
 		return false;
 
-	return thread_group_empty(current) || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
+	return affine_nr_threads(current) == 1 || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
 }
 
 static void affine_restart_walk(struct sched_affine_mm *am)
@@ -285,7 +285,8 @@ void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
 	pull.node = affine_memory_node(p, am->home);
 	if (!rate || am->bound || p->mempolicy || pull.node == NUMA_NO_NODE ||
 	    affine_mm_shared(p->mm) || affine_cpu_on(p, am->home) >= nr_cpu_ids) {
-		affine_stop_pull(am, false, false);
+		if (affine_span_known(p))
+			affine_stop_pull(am, false, false);
 		return;
 	}
 

@@ -137,7 +137,7 @@ static bool affine_thread_stays(struct task_struct *p, int home, const struct af
 		return true;
 
 	/* On a full machine, a small difference is no reason to split a small process. */
-	return get_nr_threads(p) <= view->cores &&
+	return affine_nr_threads(p) <= view->cores &&
 	       affine_best_node(p, home, &best) != NUMA_NO_NODE &&
 	       !affine_exceeds(view, &best, affine_tunable(imbalance_pct));
 }

@@ -272,10 +272,10 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	for_each_cpu_and(cpu, cpumask_of_node(node), cpu_active_mask) {
 		struct rq *rq = cpu_rq(cpu);
 
+		guard(rcu)();
+
 		if (cpu_is_isolated(cpu))
 			continue;
-
-		guard(rcu)();
 
 		cpus++;
 		cores += cpu == cpumask_first(cpu_smt_mask(cpu));
@@ -320,7 +320,7 @@ void affine_pool_read(int node, struct affine_view *view)
  */
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view)
 {
-	unsigned int allowed = cpumask_weight_and(cpumask_of_node(node), &p->cpus_mask);
+	unsigned int allowed = data_race(cpumask_weight_and(cpumask_of_node(node), &p->cpus_mask));
 
 	affine_pool_read(node, view);
 

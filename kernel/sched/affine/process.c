@@ -117,13 +117,13 @@ static int affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		am->wide_until = 0;
 
 	/* Only a thread itself can tell which homes its memory policy allows. */
-	am->pinned = fixed || foreign || (policy && !thread_group_empty(p));
+	am->pinned = fixed || foreign || (policy && affine_nr_threads(p) > 1);
 	am->named = named;
 	am->bound = policy;
 	WRITE_ONCE(am->home, united && !foreign ? home : NUMA_NO_NODE);
 	WRITE_ONCE(am->whole, united && !am->pinned && !affine_crowded(&view));
 	am->next_survey = jiffies +
-			  AFFINE_SURVEY_JIFFIES * (1 + get_nr_threads(p) / AFFINE_SURVEY_THREADS);
+			  AFFINE_SURVEY_JIFFIES * (1 + affine_nr_threads(p) / AFFINE_SURVEY_THREADS);
 
 	return home;
 }
@@ -225,7 +225,7 @@ static void __affine_process_work(struct task_struct *p, struct sched_affine_mm 
 
 	/* A request may come at any rate, so it hastens only a survey that is cheap. */
 	survey |= test_bit(AFFINE_MM_REHOMED, &am->flags) &&
-		  get_nr_threads(p) < AFFINE_SURVEY_THREADS;
+		  affine_nr_threads(p) < AFFINE_SURVEY_THREADS;
 
 	if (survey) {
 		/* Pairs with affine_request_pull(): the survey sees the homes behind a request. */
@@ -254,7 +254,7 @@ void affine_process_work(struct task_struct *p)
 	struct sched_affine_mm *am;
 
 	/* Until it execs, a vfork() child has only borrowed its mm. */
-	if (p->vfork_done || !affine_span_known(p))
+	if (READ_ONCE(p->vfork_done) || !affine_span_known(p))
 		return;
 
 	am = affine_mm_get(p->mm);

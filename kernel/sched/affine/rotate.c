@@ -175,7 +175,7 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 		struct rq *rq = cpu_rq(cpu);
 		struct task_struct *other;
 
-		if (!cpumask_test_cpu(cpu, mover->cpus_ptr) || !cpumask_test_cpu(cpu, span))
+		if (!cpumask_test_cpu(cpu, &mover->cpus_mask) || !cpumask_test_cpu(cpu, span))
 			continue;
 
 		/* Other classes have not agreed to take turns, and a pinned task cannot. */
