@@ -122,8 +122,8 @@ static int affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	am->bound = policy;
 	WRITE_ONCE(am->home, united && !foreign ? home : NUMA_NO_NODE);
 	WRITE_ONCE(am->whole, united && !am->pinned && !affine_crowded(&view));
-	am->next_survey = jiffies +
-			  AFFINE_SURVEY_JIFFIES * (1 + affine_nr_threads(p) / AFFINE_SURVEY_THREADS);
+	am->next_survey = jiffies + AFFINE_SURVEY_JIFFIES *
+				    (1 + affine_nr_threads(p) / AFFINE_SURVEY_THREADS);
 
 	return home;
 }
