@@ -6,6 +6,7 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -152,7 +153,7 @@ def main() -> int:
     parser.add_argument("--full", action="store_true", help="all cases, not just the headline")
     parser.add_argument("--case", help="only the cases whose names contain this")
     parser.add_argument("--runs", type=int, default=3, help="runs of each (default: 3)")
-    parser.add_argument("--kernel", choices=("guest", "stock"), help="only the runs on this one")
+    parser.add_argument("--skip", metavar="REGEX", help="leave out runs, by 'CASE, CONTENDER'")
     parser.add_argument("--list", action="store_true", help="name the cases, and run none")
     parser.add_argument("--publish", action="store_true", help="write the report to docs/results/")
     args = parser.parse_args()
@@ -162,8 +163,12 @@ def main() -> int:
         parser.error(f"no case contains '{args.case}'; --full --list names them")
     if args.runs < 1:
         parser.error("--runs must be at least 1")
-    if args.publish and (args.case or args.kernel or not args.full):
-        parser.error("--publish replaces all results, so it needs --full and no filter")
+    if args.publish and (args.case or not args.full):
+        parser.error("--publish replaces all results, so it needs --full and no --case")
+    try:
+        skip = re.compile(args.skip or "^$")
+    except re.error as error:
+        parser.error(f"--skip: {error}")
     if args.list:
         print("\n".join(f"{case.key}: {case.command}" for case in cases))
         return 0
@@ -172,7 +177,7 @@ def main() -> int:
     guest.script("series", "import")
     store = Store()
     runs = [run for case in cases for contender in case.contenders
-            if args.kernel in (None, CONTENDERS[contender].flavour)
+            if not skip.search(f"{case.key}, {contender}")
             for number in range(1, args.runs + 1)
             if not store.has(run := Run(case, contender, number))]
 

@@ -37,7 +37,7 @@ def number(value: float) -> str:
 
 def cell(runs: list[float]) -> str:
     if not runs:
-        return ""
+        return "-"
     spread = f" ({number(min(runs))}-{number(max(runs))})" if min(runs) != max(runs) else ""
     return number(median(runs)) + spread
 

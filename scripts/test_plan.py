@@ -98,7 +98,7 @@ REDIS = ("redis-check-rdb=/usr/bin/redis-server", "redis-cli")
 
 # The longest come first, so that parts that run side by side end together.
 PARTS = [
-    Part("torture", parallel("2,2,2/mem=768", flavour="debug"),
+    Part("torture", parallel("1,2,1/mem=768", flavour="debug"),
          (f"TORTURE_S={os.environ.get('TORTURE_S', 1800)} SEED={os.environ.get('SEED', '$RANDOM')}"
           " torture_test", "leaks.sh"), slow=True),
     Part("each-patch", None, ("./each-patch.sh",), slow=True),

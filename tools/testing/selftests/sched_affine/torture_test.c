@@ -227,10 +227,18 @@ static void play(int role)
 		(role == SLOTS + 1 ? swing : role == SLOTS + 2 ? plug : flip)();
 }
 
+static unsigned long total_lives(void)
+{
+	unsigned long lives = 0;
+
+	for (int slot = 0; slot < SLOTS; slot++)
+		lives += board->lives[slot];
+	return lives;
+}
+
 static void everything_at_once(void)
 {
 	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
-	unsigned long lives = 0;
 	int roles = SLOTS + 5;
 	cpu_set_t cpus;
 
@@ -261,25 +269,26 @@ static void everything_at_once(void)
 		}
 	}
 
-	for (unsigned int second = 1; second <= seconds; second++) {
+	for (uint64_t start = now_ns(), elapsed = 0, next = 0; elapsed < seconds;) {
 		sleep_ms(1000);
+		elapsed = (now_ns() - start) / (1000 * MSEC);
 		for (int slot = 0; slot < SLOTS; slot++)
 			CHECK((int64_t)(now_ns() - board->last_ns[slot]) < SLOW_S * 1000000000LL);
-		if (second % 10 == 0)
+
+		if (elapsed >= next) {
+			next = elapsed + 30;
 			CHECK(books_balance());
-		if (second % 60 == 0)
-			ksft_print_msg("  %u s\n", second);
+			ksft_print_msg("  %d s, %lu processes\n", (int)elapsed, total_lives());
+		}
 	}
 
 	__atomic_store_n(&board->stop, 1, __ATOMIC_RELAXED);
 	while (roles--)
 		CHECK_EQ(wait_for(-1), 0);
 
-	for (int slot = 0; slot < SLOTS; slot++) {
+	for (int slot = 0; slot < SLOTS; slot++)
 		CHECK(board->lives[slot]);
-		lives += board->lives[slot];
-	}
-	CHECK_MIN("processes", lives, SLOTS);
+	CHECK_MIN("processes", total_lives(), SLOTS);
 	CHECK_MIN("pages pulled", pools_sum("pages_in"), 1);
 }
 
