@@ -108,7 +108,7 @@ PARTS = [
           but("memory_test", "hinting|huge"), "shape_test", but("turn_test", "gather"),
           "control_test"), slow=True),
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
-         ("kcsan.sh 50",), slow=True),
+         ("kcsan.sh 500",), slow=True),
     Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES), slow=True),
     Part("upstream", parallel("2x2", "stress-ng", "cyclictest", "perf"), ("upstream.sh",), True,
          with_stock_verdicts),
