@@ -3,6 +3,8 @@
 """Run the benchmarks in guests. Runs that are done already are kept, so it resumes."""
 
 import argparse
+import contextlib
+import csv
 import functools
 import hashlib
 import json
@@ -23,6 +25,7 @@ from bench_plan import CONTENDERS, Case, select
 
 REPO = guest.SCRIPTS.parent
 OUT = REPO / "out/bench"
+PUBLISHED = REPO / "docs/results"
 
 # How many seconds of work one boot takes on.
 BOOT_SHARE = 420
@@ -62,27 +65,42 @@ class Store:
         self.path = OUT / "runs.jsonl"
         self.lock = threading.Lock()
         self.records: list[dict[str, object]] = []
+        self.done: set[tuple[object, ...]] = set()
         OUT.mkdir(parents=True, exist_ok=True)
         for line in self.path.read_text().splitlines() if self.path.exists() else ():
-            try:
-                record = json.loads(line)
-            except json.JSONDecodeError:
-                continue
-            who = CONTENDERS.get(record["contender"])
-            if who and record.pop("source") == fingerprint(who.flavour):
-                self.records.append(record)
-        self.done = {(r["case"], r["command"], r["contender"], r["run"]) for r in self.records}
+            with contextlib.suppress(json.JSONDecodeError):
+                self.admit(json.loads(line))
+
+    def admit(self, record: dict[str, object]) -> bool:
+        """Take a record in, unless it is known already or its source has changed."""
+        who = CONTENDERS.get(str(record["contender"]))
+        key = (record["case"], record["command"], record["contender"], record["run"])
+        if not who or record["source"] != fingerprint(who.flavour) or key in self.done:
+            return False
+        self.done.add(key)
+        self.records.append(record)
+        return True
+
+    def keep(self, record: dict[str, object]) -> None:
+        with self.lock, open(self.path, "a") as file:
+            if self.admit(record):
+                print("\n" + json.dumps(record), end="", file=file)
 
     def has(self, run: Run) -> bool:
         return (run.case.key, run.case.command, run.contender, run.number) in self.done
 
     def add(self, run: Run, metrics: dict[str, float]) -> None:
-        record: dict[str, object] = {"case": run.case.key, "command": run.case.command,
-                                     "contender": run.contender, "run": run.number, **metrics}
-        with self.lock, open(self.path, "a") as file:
-            self.records.append(record)
-            source = fingerprint(CONTENDERS[run.contender].flavour)
-            print("\n" + json.dumps({**record, "source": source}), end="", file=file)
+        self.keep({"case": run.case.key, "command": run.case.command, "contender": run.contender,
+                   "run": run.number, "source": fingerprint(CONTENDERS[run.contender].flavour),
+                   **metrics})
+
+    def adopt(self, path: Path) -> None:
+        """Keep the runs of an earlier report that still hold."""
+        with open(path, newline="") as file:
+            for row in csv.DictReader(file):
+                text = {key: row.pop(key) for key in ("case", "command", "contender", "source")}
+                self.keep({**text, "run": int(row.pop("run")),
+                           **{key: float(value) for key, value in row.items() if value}})
 
 
 def compiler_extras(folder: Path) -> tuple[str, ...]:
@@ -155,7 +173,8 @@ def main() -> int:
     parser.add_argument("--runs", type=int, default=3, help="runs of each (default: 3)")
     parser.add_argument("--skip", metavar="REGEX", help="leave out runs, by 'CASE, CONTENDER'")
     parser.add_argument("--list", action="store_true", help="name the cases, and run none")
-    parser.add_argument("--publish", action="store_true", help="write the report to docs/results/")
+    parser.add_argument("--publish", action="store_true",
+                        help="update docs/results/, whose runs are kept while they hold")
     args = parser.parse_args()
 
     cases = select(args.case, args.full)
@@ -176,6 +195,8 @@ def main() -> int:
     guest.script("deps", "bench")
     guest.script("series", "import")
     store = Store()
+    if args.publish and (PUBLISHED / "runs.csv").exists():
+        store.adopt(PUBLISHED / "runs.csv")
     runs = [run for case in cases for contender in case.contenders
             if not skip.search(f"{case.key}, {contender}")
             for number in range(1, args.runs + 1)
@@ -195,7 +216,7 @@ def main() -> int:
     # Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable
     subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"),
-                    str(REPO / "docs/results" if args.publish else OUT),
+                    str(PUBLISHED if args.publish else OUT),
                     *(case.key for case in cases)], check=True)
     if not complete:
         print("bench: some runs gave no result; run it again to repeat those", file=sys.stderr)

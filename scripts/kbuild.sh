@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-# shellcheck shell=bash disable=SC2154
+# shellcheck shell=bash disable=SC2034,SC2154
 # Configuring and compiling the kernel in $src for $arch, in the folder $out.
 
 CONFIGS=$REPO/scripts/config

@@ -92,7 +92,8 @@ def main() -> int:
 
     parts = [part for part in PARTS
              if (part.name in args.parts if args.parts else args.full or not part.slow)]
-    guest.script("deps", "test", "mail", *(["test-full"] if any(part.setup for part in parts) else []))
+    needs_more = any(part.setup for part in parts)
+    guest.script("deps", "test", "mail", *(["test-full"] if needs_more else []))
     guest.prepare(*(part.guest for part in parts if part.guest))
     LOGS.mkdir(parents=True, exist_ok=True)
     print(f"== Running {len(parts)} parts; their output goes to {os.path.relpath(LOGS)}")

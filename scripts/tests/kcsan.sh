@@ -15,7 +15,7 @@ load_runs_under_kcsan() {
 	echo 3000 >/sys/module/kcsan/parameters/udelay_task
 	echo 1000 >/sys/module/kcsan/parameters/udelay_interrupt
 	echo "$skip" >/sys/module/kcsan/parameters/skip_watch
-	echo on >$KCSAN
+	echo on >"$KCSAN"
 	export TORTURE_S=60
 
 	expect 0 '^result' workload numa_test policy=affine jobs=7 mib=4 work_ms=500 crowd=1
@@ -25,9 +25,9 @@ load_runs_under_kcsan() {
 		forks_and_execs_fail_and_are_killed
 	expect 0 '^ok 1 ' torture_test
 
-	echo off >$KCSAN
-	grep -E '^(setup_watchpoints|data_races|races_unknown)' $KCSAN | sed 's/^/# /'
-	expect 0 '^setup_watchpoints: [0-9]{5}' cat $KCSAN
+	echo off >"$KCSAN"
+	grep -E '^(setup_watchpoints|data_races|races_unknown)' "$KCSAN" | sed 's/^/# /'
+	expect 0 '^setup_watchpoints: [0-9]{5}' cat "$KCSAN"
 }
 
 # An access is the class's if it made it, or called the function that did.

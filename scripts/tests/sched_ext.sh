@@ -12,12 +12,12 @@ mount -t bpf bpf /sys/fs/bpf
 
 load() {
 	expect 0 Registered bpftool struct_ops register /minimal.bpf.o /sys/fs/bpf/scx
-	expect 0 '^enabled$' cat $STATE
+	expect 0 '^enabled$' cat "$STATE"
 }
 
 unload() {
 	rm -rf /sys/fs/bpf/scx
-	eventually grep -qx disabled $STATE
+	eventually grep -qx disabled "$STATE"
 }
 
 runtime_of() {
@@ -41,14 +41,14 @@ scheduler_comes_and_goes_in_a_fork_storm() {
 
 	for _ in 1 2 3 4 5; do
 		load
-		expect 0 'ext.enabled +: +1' cat /proc/$hog/sched
+		expect 0 'ext.enabled +: +1' cat /proc/"$hog"/sched
 		expect 1 sched_ext affinectl check
 		expect 0 '^home 1$' affinectl run --home 1 cat /proc/self/sched_affine
-		eventually has_run_since $hog "$(runtime_of $hog)"
+		eventually has_run_since "$hog" "$(runtime_of "$hog")"
 		unload
 	done
 
-	expect 0 '^home 0$' cat /proc/$hog/sched_affine
+	expect 0 '^home 0$' cat /proc/"$hog"/sched_affine
 	stop_started
 	eventually grep -qx 'mismatches 0' /sys/kernel/debug/sched_affine_check
 }
@@ -59,8 +59,8 @@ class_steers_again_afterwards() {
 	load
 	unload
 
-	expect 0 . affinectl set --home 1 --fixed $hog
-	eventually runs_on_node_1 $hog
+	expect 0 . affinectl set --home 1 --fixed "$hog"
+	eventually runs_on_node_1 "$hog"
 }
 
 run_cases scheduler_comes_and_goes_in_a_fork_storm class_steers_again_afterwards
