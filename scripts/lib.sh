@@ -70,6 +70,13 @@ mirrors() {
 	done | grep -E '/debian/?$' || true
 }
 
+# release_of DIR: the version of the kernel source there.
+release_of() {
+	awk -F ' *= *' '/^(VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) *=/ { v[$1] = $2 }
+		END { print v["VERSION"] "." v["PATCHLEVEL"] "." v["SUBLEVEL"] v["EXTRAVERSION"] }' \
+		"$1/Makefile"
+}
+
 kgit() {
 	git -C "$TREE" "$@"
 }

@@ -203,6 +203,10 @@ static void affine_census_task(struct affine_census *census, struct task_struct 
 	if (p == current || READ_ONCE(p->se.sum_exec_runtime) < AFFINE_YOUNG_NS)
 		return;
 
+	/* The sample would outlive it, and turn its successor away. */
+	if (READ_ONCE(p->flags) & PF_EXITING)
+		return;
+
 	/* A launcher of another class counts half, as an affine one does; see place.c. */
 	if (p == rcu_access_pointer(current->real_parent))
 		share /= 2;

@@ -40,7 +40,7 @@ small_tree() {
 	git -C "$TREE" diff --name-only --diff-filter=M base affine |
 		xargs git -C "$TREE" archive base -- .gitattributes Makefile COPYING CREDITS Kbuild README \
 			arch/x86/Kbuild drivers/Makefile ipc/Makefile lib/Makefile \
-			scripts/{Kbuild.include,subarch.include,Makefile.warn,get_maintainer.pl} |
+			scripts/get_maintainer.pl |
 		tar -x -C "$1"
 }
 

@@ -49,7 +49,7 @@ eventually() {
 }
 
 family() {
-	for child in $(pgrep -P "$1"); do
+	for child in $(grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | cut -d / -f 3); do
 		family "$child"
 	done
 	echo "$1"
