@@ -300,6 +300,7 @@ static void build_beside_nice_hogs(void)
 				 .hog_nice = 19 };
 
 	run_build(&params, &(struct result){});
+	jobs_reset();
 }
 
 static long long failures_during(void (*load)(void), int policy)
