@@ -164,9 +164,17 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
 	bool across = node != task_node(p) && node != affine_home(mover);
-	unsigned long room = affine_rq_weight(task_rq(p));
+	struct rq *here = task_rq(p);
+	unsigned long room = affine_rq_weight(here);
 	s64 limit = max(affine_lag(p), affine_lag(mover)) - affine_margin(p, across);
 	int cpu, first = affine_any_cpu(node), left = AFFINE_ROTATE_CPUS;
+
+	/*
+	 * In a longer queue, count a task that keeps sleeping for what it uses. It costs each
+	 * of the others little, and a turn would have it wait in a second queue.
+	 */
+	if (READ_ONCE(here->cfs.h_nr_runnable) > 2)
+		room = min(room, READ_ONCE(here->cfs.avg.load_avg));
 
 	/* The other CPU may end up as loaded as this one is now, and no more. */
 	room -= min(room, affine_weight(mover) * 3 / 4);
