@@ -148,13 +148,13 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 static bool affine_may_steal(struct task_struct *p)
 {
 	unsigned long delay = msecs_to_jiffies(affine_tunable(steal_delay_ms));
-	unsigned long mark = p->nvcsw + p->se.nr_migrations;
 	struct sched_affine_entity *ae = p->affine;
+	unsigned long mark = p->nvcsw + ae->arrived;
 
 	if (!delay)
 		return true;
 
-	/* The wait starts again after a sleep, a move, or a long time without a request. */
+	/* The wait starts again after a sleep, a change of node, or long without a request. */
 	if (ae->wanted_mark != mark || jiffies - ae->wanted_since > delay + 2 * HZ) {
 		ae->wanted_mark = mark;
 		ae->wanted_since = jiffies;

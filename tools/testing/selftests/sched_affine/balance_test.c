@@ -102,7 +102,7 @@ static void steal_delay_keeps_tasks_at_home(void)
 
 	sleep_ms(1000);
 	jobs_measure(500);
-	CHECK_MAX("at home after it, %", node_pct(NULL, home), 60);
+	CHECK_MAX("at home after it, %", node_pct(NULL, home), 53);
 }
 
 static void check_pools_even_out(int nr)
