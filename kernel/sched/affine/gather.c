@@ -19,7 +19,8 @@ void affine_note_wakeup(struct task_struct *p)
 {
 	struct sched_affine_entity *waker = in_task() ? affine_of(current) : NULL;
 
-	if (!waker)
+	/* Threads that start together queue for mmap_lock, and have nothing to say. */
+	if (!waker || p->sched_contributes_to_load)
 		return;
 
 	affine_tally_add(&p->affine->partners, current->pid, READ_ONCE(waker->home));
