@@ -36,6 +36,11 @@ verdicts() {
 	esac
 }
 
+# Hold on the static keys that the cgroup tests would flip under load; see docs/testing.md.
+mkdir /sys/fs/cgroup/keys
+echo +cpu +cpuset >/sys/fs/cgroup/cgroup.subtree_control
+echo 100000 >/sys/fs/cgroup/keys/cpu.max
+
 commands >/tmp/commands
 if [ "${1:-}" = --list ]; then
 	wrapper=

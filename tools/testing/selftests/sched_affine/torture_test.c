@@ -9,6 +9,8 @@
 #include "lib/test.h"
 
 #define SLOTS		12
+
+/* For how long a process may fail to get through one step of its work. */
 #define SLOW_S		120
 
 static struct {
@@ -34,12 +36,14 @@ static bool stopped(void)
 static void *victim_thread(void *arg)
 {
 	pid_t *tid = arg;
+	uint64_t *progress = &board->last_ns[(tid - board->tid) % SLOTS];
 	struct area area;
 
 	*tid = gettid();
 	area_reserve(&area, 4 * MIB, *tid & 1);
 	area_fill(&area);
 	for (int i = *tid % 16; i >= 0; i--) {
+		*progress = now_ns();
 		work_for_ms(&area, 20);
 		usleep(i * 100);
 	}
