@@ -165,6 +165,7 @@ void affine_inherit(struct task_struct *p, int home, bool fixed, enum affine_why
 
 	__affine_set_home(p, home, why, demand, NULL);
 	WRITE_ONCE(p->affine->fixed, fixed);
+	p->affine->placed = jiffies;
 }
 
 /* Only now is the fork sure to succeed, and the child sure to exit. */

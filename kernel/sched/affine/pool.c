@@ -168,7 +168,9 @@ void affine_renew_charge(struct task_struct *p)
 
 	lockdep_assert_rq_held(task_rq(p));
 
-	if (ae->charge.gen == affine_gen() && ae->charge.demand.busy)
+	/* A new task often blocks at first, while the rest of its burst is being placed. */
+	if (ae->charge.demand.busy &&
+	    (ae->charge.gen == affine_gen() || jiffies - ae->placed < AFFINE_GEN_JIFFIES))
 		return;
 
 	/* A task that cannot get home is left to be counted where it runs. */
