@@ -240,10 +240,50 @@ static unsigned long total_lives(void)
 	return lives;
 }
 
+/* Show whether @tid runs, waits for a CPU or sleeps, and where. */
+static void describe(pid_t tid)
+{
+	static const char * const files[] = { "stat", "schedstat", "cgroup", "stack" };
+	char line[512];
+
+	for (size_t i = 0; tid && i < ARRAY_SIZE(files); i++) {
+		FILE *file;
+
+		snprintf(line, sizeof(line), "/proc/%d/%s", tid, files[i]);
+		file = fopen(line, "r");
+		if (!file)
+			continue;
+
+		while (fgets(line, sizeof(line), file))
+			ksft_print_msg("  %d %s: %s", tid, files[i], line);
+		fclose(file);
+	}
+}
+
+/* Returns for how many seconds the slowest process has been at its step. */
+static int watch_progress(void)
+{
+	int slowest = 0;
+
+	for (int slot = 0; slot < SLOTS; slot++) {
+		int late = (int64_t)(now_ns() - board->last_ns[slot]) / 1000000000;
+
+		if (late >= SLOW_S / 2 && late % 10 == 0) {
+			ksft_print_msg("  slot %d has been at one step for %d s\n", slot, late);
+			describe(board->tid[slot]);
+			describe(board->tid[SLOTS + slot]);
+		}
+		if (late > slowest)
+			slowest = late;
+	}
+
+	return slowest;
+}
+
 static void everything_at_once(void)
 {
 	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
-	int roles = SLOTS + 5;
+	int roles = SLOTS + 5, slowest = 0;
 	cpu_set_t cpus;
 
 	need_nodes(2);
@@ -274,15 +314,18 @@ static void everything_at_once(void)
 	}
 
 	for (uint64_t start = now_ns(), elapsed = 0, next = 0; elapsed < seconds;) {
+		int late = watch_progress();
+
+		if (late > slowest)
+			slowest = late;
 		sleep_ms(1000);
 		elapsed = (now_ns() - start) / (1000 * MSEC);
-		for (int slot = 0; slot < SLOTS; slot++)
-			CHECK((int64_t)(now_ns() - board->last_ns[slot]) < SLOW_S * 1000000000LL);
 
 		if (elapsed >= next) {
 			next = elapsed + 30;
 			CHECK(books_balance());
-			ksft_print_msg("  %d s, %lu processes\n", (int)elapsed, total_lives());
+			ksft_print_msg("  %d s, %lu processes, slowest step %d s\n",
+				       (int)elapsed, total_lives(), slowest);
 		}
 	}
 
@@ -292,6 +335,7 @@ static void everything_at_once(void)
 
 	for (int slot = 0; slot < SLOTS; slot++)
 		CHECK(board->lives[slot]);
+	CHECK_MAX("slowest step, s", slowest, SLOW_S - 1);
 	CHECK_MIN("processes", total_lives(), SLOTS);
 	CHECK_MIN("pages pulled", pools_sum("pages_in"), 1);
 }
