@@ -13,6 +13,10 @@
 /* For how long a process may fail to get through one step of its work. */
 #define SLOW_S		120
 
+/* A step touches few pages: on an emulated debug kernel, a hinting fault can take 10 ms. */
+#define STEP_BYTES	(MIB / 4)
+#define VICTIM_BYTES	(4 * MIB)
+
 static struct {
 	int stop;
 	pid_t tid[2 * SLOTS];
@@ -37,18 +41,31 @@ static void *victim_thread(void *arg)
 {
 	pid_t *tid = arg;
 	uint64_t *progress = &board->last_ns[(tid - board->tid) % SLOTS];
-	struct area area;
+	struct area area, parts[VICTIM_BYTES / STEP_BYTES];
 
 	*tid = gettid();
-	area_reserve(&area, 4 * MIB, *tid & 1);
-	area_fill(&area);
-	for (int i = *tid % 16; i >= 0; i--) {
+	area_reserve(&area, VICTIM_BYTES, *tid & 1);
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		parts[i] = (struct area){
+			.base = area.base + i * STEP_BYTES / sizeof(*area.base),
+			.pages = area.pages / ARRAY_SIZE(parts),
+		};
+		area_fill(&parts[i]);
 		*progress = now_ns();
-		work_for_ms(&area, 20);
-		usleep(i * 100);
 	}
 
-	CHECK(area_intact(&area));
+	for (int i = *tid % ARRAY_SIZE(parts); i >= 0; i--) {
+		work_for_ms(&parts[i], 20);
+		usleep(i * 100);
+		*progress = now_ns();
+	}
+
+	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
+		CHECK(area_intact(&parts[i]));
+		*progress = now_ns();
+	}
+
 	return NULL;
 }
 
