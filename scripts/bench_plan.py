@@ -197,6 +197,7 @@ def comparison_cases() -> Iterator[Case]:
     for name, command, without in (
             ("numa_test 17", f"{numa} jobs=17", ("placement", "rotation")),
             ("SDET-like 16", sdet, ("attraction",)),
+            ("numa_test 16, bursts", f"{numa} bursts=4", ("attraction",)),
             ("numa_test 16, started on one node", f"{numa} crowd=1", ("balancer", "migration")),
             ("numa_test 4, memory moved away", f"{numa} jobs=4 displace=1", ("following",)),
             ("build -j24", build, ("alloc",))):
