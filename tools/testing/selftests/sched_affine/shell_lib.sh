@@ -49,7 +49,8 @@ eventually() {
 }
 
 family() {
-	for child in $(grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | cut -d / -f 3); do
+	grep -ls "^PPid:[[:space:]]*$1\$" /proc/[0-9]*/status | cut -d / -f 3 |
+	while read -r child; do
 		family "$child"
 	done
 	echo "$1"
