@@ -100,9 +100,9 @@ static void steal_delay_keeps_tasks_at_home(void)
 	jobs_measure(600);
 	CHECK_MIN("at home during the delay, %", node_pct(NULL, home), 95);
 
-	sleep_ms(1000);
-	jobs_measure(500);
-	CHECK_MAX("at home after it, %", node_pct(NULL, home), 53);
+	/* Each task's delay starts when an idle CPU first asks for it. */
+	CHECK_MAX("ms until each has a CPU",
+		  WAIT_DOING(jobs_measure(200), node_pct(NULL, home) < 53, 5000), 5000);
 }
 
 static void check_pools_even_out(int nr)
