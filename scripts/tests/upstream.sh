@@ -18,7 +18,7 @@ commands() {
 	echo "cyclictest -q -t 4 -D 2 -p 80"
 	echo "perf bench numa mem -p 2 -t 2 -P 16 -l 2 -q"
 	find /upstream -type f -perm -100 ! -name '*.so' ! -name 'run*' | sort |
-		sed 's/param_test$/& -t 8 -r 500/'
+		sed 's/param_test[a-z_]*$/& -t 8 -r 500/'
 }
 
 # The cgroup tests give a verdict for each case, and the rest an exit status.
@@ -42,6 +42,7 @@ echo +cpu +cpuset >/sys/fs/cgroup/cgroup.subtree_control
 echo 100000 >/sys/fs/cgroup/keys/cpu.max
 
 commands >/tmp/commands
+grep -q ^/upstream/ /tmp/commands || { echo "the tree's selftests are missing"; exit 1; }
 if [ "${1:-}" = --list ]; then
 	wrapper=
 	while read -r command; do
