@@ -22,6 +22,8 @@ SCRIPTS = Path(__file__).resolve().parent
 MODES = {
     "parallel": ["-accel", "tcg,thread=multi"],
     "counted": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm"],
+    # Counted at 4 ns an instruction, for programs that judge by the clock and spin for long.
+    "coarse": ["-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off", "-rtc", "clock=vm"],
 }
 
 

@@ -49,7 +49,11 @@ configure() {
 	local wanted
 
 	wanted=$(cat "$@")
-	[ "$wanted" != "$(cat "$out/wanted" 2>/dev/null)" ] || return 0
+	if [ "$wanted" = "$(cat "$out/wanted" 2>/dev/null)" ]; then
+		# The source may have gained options, which a build would stop to ask about.
+		kmake -s olddefconfig >/dev/null
+		return
+	fi
 
 	mkdir -p "$out"
 	rm -f "$out/wanted"

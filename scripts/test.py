@@ -27,12 +27,16 @@ class Tally:
         self.counts: Counter[str] = Counter()
         self.log = open(LOGS / f"{part.name}.log", "w", buffering=1)
         self.notes: list[str] = []
+        self.trouble: list[str] = []
         self.planned = self.seen = self.bad = 0
 
     def record(self, verdict: str, what: str) -> None:
         self.counts[verdict] += 1
         notes = "".join(f"\n        {note}" for note in self.notes if verdict != "passed")
         print(f"{verdict:8}{self.part.name}: {what}{notes}", flush=True)
+        if verdict != "passed":
+            reasons = "".join(f"\n        {note}" for note in self.notes if "FAILED" in note)
+            self.trouble.append(f"{verdict:8}{self.part.name}: {what}{reasons}")
         self.notes = []
 
     def feed(self, line: str) -> None:
@@ -60,13 +64,13 @@ def run_on_host(job: str, tally: Tally) -> None:
             tally.feed(line.rstrip("\n"))
 
 
-def run_part(part: Part) -> Counter[str]:
+def run_part(part: Part) -> Tally:
     tally = Tally(part)
     job = "\n".join(f'({command}) 2>&1; echo "exit $? from command {index}"'
                     for index, command in enumerate(part.commands))
     if not part.guest:
         run_on_host(job, tally)
-        return tally.counts
+        return tally
 
     start = time.monotonic()
     try:
@@ -77,7 +81,7 @@ def run_part(part: Part) -> Counter[str]:
     except (guest.GuestError, subprocess.CalledProcessError) as error:
         print(error, file=tally.log)
         tally.record("failed", str(error))
-    return tally.counts
+    return tally
 
 
 def main() -> int:
@@ -99,8 +103,11 @@ def main() -> int:
     print(f"== Running {len(parts)} parts; their output goes to {os.path.relpath(LOGS)}")
 
     with ThreadPoolExecutor(guest.parallelism()) as pool:
-        counts = sum(pool.map(run_part, parts), Counter[str]())
+        tallies = list(pool.map(run_part, parts))
 
+    if trouble := [line for tally in tallies for line in tally.trouble]:
+        print("== What did not pass", *trouble, sep="\n")
+    counts = sum((tally.counts for tally in tallies), Counter[str]())
     print(f"{counts['passed']} passed, {counts['failed']} failed, {counts['skipped']} skipped")
     return 1 if counts["failed"] or counts["skipped"] else 0
 

@@ -4,6 +4,7 @@
 import os
 import subprocess
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Callable, Optional
 
@@ -56,16 +57,26 @@ def with_upstream_tests(guest: Guest, folder: Path) -> Guest:
     return replace(guest, extras=(*guest.extras, "hackbench", f"{tests}=/upstream"))
 
 
-def with_stock_verdicts(guest: Guest, folder: Path) -> Guest:
+def with_stock_verdicts(group: str, guest: Guest, folder: Path) -> Guest:
     guest = with_upstream_tests(guest, folder)
     with open(folder / "verdicts", "w") as verdicts:
-        run(replace(guest, flavour="stock"), "upstream.sh --list",
+        run(replace(guest, flavour="stock"), f"upstream.sh {group} --list",
             lambda line: print(line, file=verdicts))
     return replace(guest, extras=(*guest.extras, f"{folder}/verdicts=/stock-verdicts"))
 
 
-def parallel(topology: str, *extras: str, flavour: str = "guest", append: str = "") -> Guest:
-    return Guest(topology, "parallel", flavour, append, (f"{SCRIPTS}/tests=/tests", *extras))
+def scripted(topology: str, *extras: str, mode: str = "counted", flavour: str = "guest",
+             append: str = "") -> Guest:
+    """A guest that has the scripts of tests/."""
+    return Guest(topology, mode, flavour, append, (f"{SCRIPTS}/tests=/tests", *extras))
+
+
+parallel = partial(scripted, mode="parallel")
+
+
+def upstream(group: str, guest: Guest) -> Part:
+    return Part(f"upstream-{group}", guest, (f"upstream.sh {group}",), True,
+                partial(with_stock_verdicts, group))
 
 
 def numa_balancing(mode: int, command: str) -> str:
@@ -96,6 +107,7 @@ QEMU = ("qemu-system-x86_64", "/usr/share/seabios", "/usr/share/qemu",
         "/usr/lib/x86_64-linux-gnu/qemu/accel-tcg-x86_64.so")
 REDIS = ("redis-check-rdb=/usr/bin/redis-server", "redis-cli")
 
+# The quick parts use counted guests, whose verdicts do not depend on the host's speed.
 # The longest come first, so that parts that run side by side end together.
 PARTS = [
     Part("torture", parallel("1,2,1/mem=768", flavour="debug"),
@@ -110,8 +122,8 @@ PARTS = [
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
          ("kcsan.sh 500",), slow=True),
     Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES), slow=True),
-    Part("upstream", parallel("2x2", "stress-ng", "cyclictest", "perf"), ("upstream.sh",), True,
-         with_stock_verdicts),
+    upstream("stress", parallel("2x2", "stress-ng", "cyclictest", "perf")),
+    upstream("cgroup", scripted("2x2", mode="coarse")),
     Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
          ("race_test", "race_test --feature-off", "abi_test", "cookies.sh", "leaks.sh"), True,
          with_upstream_tests),
@@ -125,8 +137,8 @@ PARTS = [
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
     Part("off", None, ("./configs.sh default off",)),
-    Part("abi", parallel("4x4", append="kunit.enable=1"), (KUNIT, "abi_test")),
-    Part("tools", parallel("2x2", "perf", "chrt"), ("affinectl_test.sh", "trace_test.sh")),
+    Part("abi", Guest(append="kunit.enable=1"), (KUNIT, "abi_test")),
+    Part("tools", Guest("2x2", extras=("perf", "chrt")), ("affinectl_test.sh", "trace_test.sh")),
     Part("4x2", Guest("4x2"),
          ("place_test forked_jobs_spread_evenly", "isolation_test cpuset_moves_take_the_home_along",
           "hotplug_test node_goes_and_comes_back homes_survive_suspend")),
@@ -139,7 +151,7 @@ PARTS = [
           "place_test exec_avoids_normal_hogs exec_avoids_fifo_hogs", "alloc_test full_home_spills",
           "memory_test one_home_takes_no_hinting_faults"), slow=True),
     Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh")),
-    Part("one-node", parallel("1x2", append="sched_affine=off"), ("boot-off.sh",)),
+    Part("one-node", scripted("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), ("machine_test one_node_behaves_as_normal",)),
     machine("memoryless", "2:0,2,2,2:0", "memoryless_nodes_come_last"),
     machine("scattered", "0:128,2,0:128,0:128,2,0:128,0:128,2", "pools_fill_by_their_size"),

@@ -1,5 +1,7 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
+# usage: upstream.sh stress|cgroup [--list]
+#
 # Tests that others wrote. With --list, run them and print "pass NAME" or "fail NAME" for
 # each. Otherwise run them in the class, where whatever passed in /stock-verdicts must too.
 
@@ -8,7 +10,7 @@ STRESSORS="affinity clone close cyclic daemon eventfd exit-group fault fifo fork
 	   race-sched resched schedpolicy sem sem-sysv session sleep switch tee vfork vm wait
 	   yield zombie"
 
-commands() {
+stress_commands() {
 	for stressor in $STRESSORS; do
 		echo "stress-ng --$stressor 2 --timeout 1 --verify --vm-bytes 32M"
 	done
@@ -17,33 +19,43 @@ commands() {
 	echo "cyclictest -q -t 4 -D 2"
 	echo "cyclictest -q -t 4 -D 2 -p 80"
 	echo "perf bench numa mem -p 2 -t 2 -P 16 -l 2 -q"
-	find /upstream -type f -perm -100 ! -name '*.so' ! -name 'run*' | sort |
-		sed 's/param_test[a-z_]*$/& -t 8 -r 500/'
+	printf '%s\n' /upstream/futex/* /upstream/rseq/basic_test /upstream/rseq/legacy_check \
+		/upstream/rseq/syscall_errors_test
+
+	# These cover basic_percpu_ops_test, whose 20 million yields are too many for QEMU.
+	for test in /upstream/rseq/param_test*; do
+		for operation in s l b m i r; do
+			echo "$test -T $operation -t 8 -r 500"
+		done
+	done
 }
 
-# The cgroup tests give a verdict for each case, and the rest an exit status.
+cgroup_commands() {
+	printf '%s\n' /upstream/cgroup/test_*
+}
+
+# A verdict for each case of a test that speaks TAP, and otherwise one for its exit status.
 verdicts() {
+	tunables=
 	case $1 in
 	/upstream/*) cd "$(dirname "${1%% *}")" || return ;;
 	*) cd /tmp || return ;;
 	esac
+	[ "$PWD" != /upstream/rseq ] || tunables=glibc.pthread.rseq=0
 
 	# shellcheck disable=SC2086
-	timeout -s KILL 400 $wrapper $1 >/tmp/output 2>&1 </dev/null && verdict=pass || verdict=fail
-	case $1 in
-	*/cgroup/*) sed -n '/SKIP/d; s/^ok [0-9]* /pass /p; s/^not ok [0-9]* /fail /p' /tmp/output ;;
-	*) echo "$verdict $1" ;;
-	esac
+	GLIBC_TUNABLES=$tunables timeout -s KILL 200 $wrapper $1 >/tmp/output 2>&1 </dev/null &&
+		verdict=pass || verdict=fail
+
+	if grep -Eq '^(not )?ok [0-9]' /tmp/output; then
+		sed -n '/SKIP/d; s/^ok [0-9]* /pass /p; s/^not ok [0-9]* /fail /p' /tmp/output
+	else
+		echo "$verdict $1"
+	fi
 }
 
-# Hold on the static keys that the cgroup tests would flip under load; see docs/testing.md.
-mkdir /sys/fs/cgroup/keys
-echo +cpu +cpuset >/sys/fs/cgroup/cgroup.subtree_control
-echo 100000 >/sys/fs/cgroup/keys/cpu.max
-
-commands >/tmp/commands
-grep -q ^/upstream/ /tmp/commands || { echo "the tree's selftests are missing"; exit 1; }
-if [ "${1:-}" = --list ]; then
+"$1_commands" >/tmp/commands
+if [ "${2:-}" = --list ]; then
 	wrapper=
 	while read -r command; do
 		verdicts "$command" | sed "s,\$, @$command,"
@@ -63,7 +75,7 @@ while read -r command; do
 	# Some judge by wall time, which the host disturbs under either kernel.
 	: >/tmp/got
 	for try in 1 2 3; do
-		grep -qvxFf /tmp/got /tmp/wanted || [ $try = 1 ] || break
+		grep -qvxFf /tmp/got /tmp/wanted || break
 		[ $try = 1 ] || echo "# again: $command"
 		verdicts "$command" >>/tmp/got
 	done

@@ -14,13 +14,24 @@
 /* Wakeups are halved every AFFINE_WORK_NS, so this is 250 wakeups for a second of run time. */
 #define AFFINE_TALK_QUORUM	8
 
+/* Tasks that start together queue for mmap_lock or a zone's lock, and have nothing to say. */
+static bool affine_waited_in_kernel(struct task_struct *p)
+{
+	lockdep_assert_held(&p->pi_lock);
+
+#ifdef CONFIG_PREEMPT_RT
+	if (p->pi_blocked_on)
+		return true;
+#endif
+	return p->sched_contributes_to_load;
+}
+
 /* Current is waking @p, which is off the CPU. This writes to these two tasks alone. */
 void affine_note_wakeup(struct task_struct *p)
 {
 	struct sched_affine_entity *waker = in_task() ? affine_of(current) : NULL;
 
-	/* Threads that start together queue for mmap_lock, and have nothing to say. */
-	if (!waker || p->sched_contributes_to_load)
+	if (!waker || affine_waited_in_kernel(p))
 		return;
 
 	affine_tally_add(&p->affine->partners, current->pid, READ_ONCE(waker->home));
@@ -108,11 +119,12 @@ void affine_gather(struct task_struct *p)
 	affine_tally_fade(&p->affine->partners);
 }
 
-/* Is @p a talker that has no better claim to the CPU than current? */
+/* Is @p a talker in the same cgroup that has no better claim to the CPU than current? */
 static bool affine_is_peer(struct task_struct *p)
 {
 	return sched_affine_steers(p) && affine_of(p) && affine_is_talker(p) &&
-	       p->se.slice >= current->se.slice && affine_weight(p) < 2 * affine_weight(current);
+	       task_cfs_rq(p) == task_cfs_rq(current) && p->se.slice >= current->se.slice &&
+	       affine_weight(p) < 2 * affine_weight(current);
 }
 
 /*

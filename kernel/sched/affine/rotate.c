@@ -173,7 +173,7 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 	 * In a longer queue, count a task that keeps sleeping for what it uses. It costs each
 	 * of the others little, and a turn would have it wait in a second queue.
 	 */
-	if (READ_ONCE(here->cfs.h_nr_runnable) > 2)
+	if (READ_ONCE(here->cfs.h_nr_queued) > 2)
 		room = min(room, READ_ONCE(here->cfs.avg.load_avg));
 
 	/* The other CPU may end up as loaded as this one is now, and no more. */

@@ -21,7 +21,7 @@ pages_build() {
 		-D "include_patterns=index.rst,scheduler/index.rst,admin-guide/index.rst,$pages" \
 		Documentation "$REPO/out/docs"
 	grep -q 'NUMA-affine' "$REPO"/out/docs/{scheduler,admin-guide}/sched-affine.html
-	refuses '^$' grep -i affine "$log"
+	refuses '^$' grep -i affine <(sed "s,$TREE/,,g" "$log")
 }
 
 abi_file_parses() {

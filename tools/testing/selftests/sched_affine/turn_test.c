@@ -2,6 +2,8 @@
 /*
  * Surplus jobs take turns, and talkers gather.
  */
+#include <sys/resource.h>
+
 #include "lib/test.h"
 #include "workloads/workloads.h"
 
@@ -120,6 +122,46 @@ static void groups_gather(void)
 	check_talkers(params, 75);
 }
 
+/* How often a writer is preempted while it streams to a reader on its CPU, in @group if given. */
+static double writer_preemptions(const char *group)
+{
+	struct rusage before, after;
+	char byte = 0;
+	pid_t reader;
+	int fds[2];
+
+	CHECK(!pipe(fds));
+	reader = fork();
+	if (!reader) {
+		close(fds[1]);
+		while (read(fds[0], &byte, 1) > 0)
+			;
+		_exit(0);
+	}
+	if (group)
+		CHECK_EQ(join_cgroup(group, reader), 0);
+
+	getrusage(RUSAGE_SELF, &before);
+	for (int i = 0; i < 50000; i++)
+		CHECK_EQ(write(fds[1], &byte, 1), 1);
+	getrusage(RUSAGE_SELF, &after);
+
+	close(fds[1]);
+	close(fds[0]);
+	CHECK_EQ(wait_for(reader), 0);
+	return after.ru_nivcsw - before.ru_nivcsw;
+}
+
+static void talker_holds_off_only_its_own_cgroup(void)
+{
+	const char *group = make_cgroup("reader", "cpu");
+
+	enter_class();
+	pin(0, sched_getcpu());
+	CHECK_MAX("preemptions within a cgroup", writer_preemptions(NULL), 1000);
+	CHECK_MIN("from another", writer_preemptions(group), 1000);
+}
+
 static const struct test tests[] = {
 	SCENARIO(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
 	SCENARIO(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
@@ -128,6 +170,7 @@ static const struct test tests[] = {
 	CASE(barrier_is_no_conversation, NULL),
 	SCENARIO(pair_gathers, NULL),
 	SCENARIO(groups_gather, "attract=0"),
+	SCENARIO(talker_holds_off_only_its_own_cgroup, "attract=0"),
 };
 
 int main(int argc, char **argv)
