@@ -12,20 +12,20 @@ command -v perf >/dev/null || skip_all "needs perf"
 dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
 
-# One job too many, all started on one node, so that the class has to do all that it can.
-load="$here/workload numa_test policy=affine crowd=1 mib=4 work_ms=4000 jobs=$(($(nproc) + 1))"
+# Jobs that are fixed to one node must borrow. One job too many, with all of them started on
+# one node, makes the class do the rest.
+load="affinectl run --home $first --fixed $here/workload numa_test mib=1 work_ms=200 jobs=$(nproc)
+	$here/workload numa_test policy=affine crowd=1 mib=4 work_ms=4000 jobs=$(($(nproc) + 1))"
 
 perf_stat_counts() {
-	# shellcheck disable=SC2086
-	perf stat -a -x , -o "$dir/counts" -e 'sched_affine:*' -- $load >/dev/null
+	perf stat -a -x , -o "$dir/counts" -e 'sched_affine:*' -- sh -c "$load" >/dev/null
 	for event in place rehome borrow return rotate pages; do
 		expect 0 "^[1-9][0-9]*,.*sched_affine_$event," cat "$dir/counts"
 	done
 }
 
 perf_script_gives_reasons() {
-	# shellcheck disable=SC2086
-	perf record -q -a -o "$dir/data" -e 'sched_affine:*' -- $load >/dev/null
+	perf record -q -a -o "$dir/data" -e 'sched_affine:*' -- sh -c "$load" >/dev/null
 	perf script -i "$dir/data" >"$dir/events" 2>&1
 
 	for pattern in 'place: .* old_home=-1 new_home=[0-9]+ reason=fork' \
