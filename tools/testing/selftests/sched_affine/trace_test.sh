@@ -12,9 +12,13 @@ command -v perf >/dev/null || skip_all "needs perf"
 dir=$(mktemp -d)
 trap 'rm -rf "$dir"' EXIT
 
-# Jobs that are fixed to one node must borrow. One job too many, with all of them started on
-# one node, makes the class do the rest.
-load="affinectl run --home $first --fixed $here/workload numa_test mib=1 work_ms=200 jobs=$(nproc)
+# A sleeper borrows a CPU while normal hogs fill its home, and returns when they end. Then one
+# job too many, with all of them started on one node, makes the class do the rest.
+cpus=$(cat "/sys/devices/system/node/node$first/cpulist")
+load="affinectl run --home $first --fixed sh -c 'for _ in \$(seq 40); do sleep 0.05; done' &
+	sleep 0.3
+	taskset -c $cpus $here/workload numa_test mib=1 work_ms=500
+	wait
 	$here/workload numa_test policy=affine crowd=1 mib=4 work_ms=4000 jobs=$(($(nproc) + 1))"
 
 perf_stat_counts() {

@@ -154,10 +154,23 @@ static double writer_preemptions(const char *group)
 
 static void talker_holds_off_only_its_own_cgroup(void)
 {
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .set_policy = true,
+				 .policy = SCHED_FIFO };
 	const char *group = make_cgroup("reader", "cpu");
+	int node = topo.node[0];
+	cpu_set_t cpus;
 
+	/* Leave one CPU free, since the wakeups of pinned tasks are not counted. */
+	need_even_nodes(1, 2);
+	node_cpuset(node, &cpus);
+	for (spec.cpu = topo.first_cpu[node] + 1; spec.cpu < CPU_SETSIZE; spec.cpu++)
+		if (CPU_ISSET(spec.cpu, &cpus))
+			job_start(&spec);
+	jobs_wait_ready();
+
+	pin(0, topo.first_cpu[node]);
+	pin_to_node(0, node);
 	enter_class();
-	pin(0, sched_getcpu());
 	CHECK_MAX("preemptions within a cgroup", writer_preemptions(NULL), 1000);
 	CHECK_MIN("from another", writer_preemptions(group), 1000);
 }
