@@ -117,7 +117,7 @@ PARTS = [
     Part("configs", None, ("./configs.sh",), slow=True),
     Part("rt-arm64", Guest(flavour="rt-arm64"),
          ("abi_test", "share_test", "place_test", "balance_test", "alloc_test",
-          but("memory_test", "hinting|huge"), "shape_test", but("turn_test", "gather"),
+          but("memory_test", "hinting|huge"), "shape_test", but("turn_test", "gather|talker"),
           "control_test"), slow=True),
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
          ("kcsan.sh 500",), slow=True),

@@ -124,7 +124,7 @@ static bool affine_is_peer(struct task_struct *p)
 {
 	return sched_affine_steers(p) && affine_of(p) && affine_is_talker(p) &&
 	       task_cfs_rq(p) == task_cfs_rq(current) && p->se.slice >= current->se.slice &&
-	       affine_weight(p) < 2 * affine_weight(current);
+	       p->se.load.weight < 2 * current->se.load.weight;
 }
 
 /*

@@ -119,7 +119,7 @@ struct affine_unit {
  * @next_work: the sum_exec_runtime at which @work is due
  * @arrived: the sum_exec_runtime at which it came to this node
  * @move: why the class is moving it just now, for the statistics only
- * @wanted_since: jiffies when an idle remote CPU first asked for it in vain
+ * @wanted_since: jiffies when a remote CPU first asked for it in vain
  * @wanted_mark: its count of sleeps, plus @arrived, at that time
  * @pressure: the pool balancer's hysteresis
  * @pages_moved: pages that it has pulled home

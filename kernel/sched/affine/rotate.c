@@ -152,6 +152,21 @@ static struct task_struct *affine_pick_neighbour(struct rq *rq)
 	return best;
 }
 
+/* The weight that a CPU must be below to take @mover, and end up no more loaded than @src is. */
+static unsigned long affine_room(struct rq *src, struct task_struct *mover)
+{
+	unsigned long room = affine_rq_weight(src);
+
+	/*
+	 * In a longer queue, count a task that keeps sleeping for what it uses. It costs each
+	 * of the others little, and a turn would have it wait in a second queue.
+	 */
+	if (READ_ONCE(src->cfs.h_nr_queued) > 2)
+		room = min(room, READ_ONCE(src->cfs.avg.load_avg));
+
+	return room - min(room, affine_weight(mover) * 3 / 4);
+}
+
 /* The CPU whose task has waited least, and by how much that is more than is required. */
 struct affine_turn {
 	int	cpu;
@@ -164,20 +179,9 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
 	bool across = node != task_node(p) && node != affine_home(mover);
-	struct rq *here = task_rq(p);
-	unsigned long room = affine_rq_weight(here);
+	unsigned long room = affine_room(task_rq(p), mover);
 	s64 limit = max(affine_lag(p), affine_lag(mover)) - affine_margin(p, across);
 	int cpu, first = affine_any_cpu(node), left = AFFINE_ROTATE_CPUS;
-
-	/*
-	 * In a longer queue, count a task that keeps sleeping for what it uses. It costs each
-	 * of the others little, and a turn would have it wait in a second queue.
-	 */
-	if (READ_ONCE(here->cfs.h_nr_queued) > 2)
-		room = min(room, READ_ONCE(here->cfs.avg.load_avg));
-
-	/* The other CPU may end up as loaded as this one is now, and no more. */
-	room -= min(room, affine_weight(mover) * 3 / 4);
 
 	for_each_cpu_wrap(cpu, cpus, first) {
 		struct rq *rq = cpu_rq(cpu);
@@ -186,7 +190,7 @@ static void affine_find_turn(struct task_struct *p, struct task_struct *mover, i
 		if (!cpumask_test_cpu(cpu, &mover->cpus_mask) || !cpumask_test_cpu(cpu, span))
 			continue;
 
-		/* Other classes have not agreed to take turns, and a pinned task cannot. */
+		/* Not a CPU that is running another class, or a pinned task. */
 		other = rcu_dereference(rq->curr);
 		if (affine_rq_weight(rq) < room && affine_rq_only_fair(rq) &&
 		    sched_affine_steers(other) && affine_of(other) &&
@@ -222,7 +226,7 @@ static void affine_send(struct task_struct *mover, struct rq *src, struct rq *ds
 	/* Another CPU may have sent a task there first. */
 	if (!affine_is_waiting(src, mover) || !cpu_active(cpu_of(dst)) ||
 	    !cpumask_test_cpu(cpu_of(dst), mover->cpus_ptr) ||
-	    affine_rq_weight(dst) + affine_weight(mover) * 3 / 4 >= affine_rq_weight(src))
+	    affine_rq_weight(dst) >= affine_room(src, mover))
 		return;
 
 	WRITE_ONCE(mover->affine->move, move);

@@ -144,7 +144,7 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	return idle >= 0 ? idle : cpu;
 }
 
-/* Have idle remote CPUs been asking for @p for as long as the operator wants? */
+/* Have remote CPUs been asking for @p for as long as the operator wants? */
 static bool affine_may_steal(struct task_struct *p)
 {
 	unsigned long delay = msecs_to_jiffies(affine_tunable(steal_delay_ms));
@@ -183,6 +183,7 @@ static enum affine_pull affine_refuse(struct rq *src)
 enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, struct rq *dst)
 {
 	int from = cpu_to_node(cpu_of(src)), to = cpu_to_node(cpu_of(dst));
+	bool attract = affine_tunable(attract), busy = READ_ONCE(dst->nr_running);
 	int home = affine_home(p);
 	bool leaves = from == home;
 
@@ -191,20 +192,18 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	if (from == to || (!leaves && to != home))
 		return AFFINE_PULL_ANY;
 
-	if (!READ_ONCE(dst->nr_running)) {
-		if (leaves && !affine_may_steal(p))
-			return affine_refuse(src);
-		return affine_tunable(attract) ? AFFINE_PULL_ALLOW : AFFINE_PULL_ANY;
-	}
-
-	if (!affine_tunable(attract))
-		return AFFINE_PULL_ANY;
-
 	/* Two tasks against one is no imbalance that a move can mend. */
-	if (affine_rq_only_fair(src) && !affine_evens_out(p, affine_rq_weight(src), dst))
+	if (attract && busy && affine_rq_only_fair(src) &&
+	    !affine_evens_out(p, affine_rq_weight(src), dst))
 		return affine_refuse(src);
 
-	return leaves ? AFFINE_PULL_HOT : AFFINE_PULL_ALLOW;
+	if (leaves && !affine_may_steal(p))
+		return affine_refuse(src);
+
+	if (!attract)
+		return AFFINE_PULL_ANY;
+
+	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_ALLOW;
 }
 
 bool __sched_affine_holds(struct task_struct *p, int cpu)

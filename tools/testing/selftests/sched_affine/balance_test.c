@@ -100,9 +100,28 @@ static void steal_delay_keeps_tasks_at_home(void)
 	jobs_measure(600);
 	CHECK_MIN("at home during the delay, %", node_pct(NULL, home), 95);
 
-	/* Each task's delay starts when an idle CPU first asks for it. */
+	/* Each task's delay starts when a remote CPU first asks for it. */
 	CHECK_MAX("ms until each has a CPU",
 		  WAIT_DOING(jobs_measure(200), node_pct(NULL, home) < 53, 5000), 5000);
+}
+
+static void steal_delay_holds_off_busy_cpus(void)
+{
+	int home = topo.node[0], first;
+
+	need_even_nodes(2, 1);
+	set_tunable("steal_delay_ms", 1000);
+	for (int i = 1; i < topo.nr_nodes; i++)
+		occupy_node(topo.node[i], SCHED_OTHER);
+
+	first = jobs_count() + 1;
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	sleep_ms(10);
+	start_homed(4 * topo.cpus_on[home], home, HOME_FIXED);
+	sleep_ms(800);
+
+	for (int i = first; i <= jobs_count(); i++)
+		CHECK(node_pct(&jobs[i], home) > 95);
 }
 
 static void check_pools_even_out(int nr)
@@ -214,6 +233,7 @@ static const struct test tests[] = {
 	CASE(sleeper_wakes_at_home, "attract=0"),
 	CASE(sleeper_borrows_rather_than_waits, "steal_delay_ms=1000"),
 	CASE(steal_delay_keeps_tasks_at_home, "enabled=0"),
+	CASE(steal_delay_holds_off_busy_cpus, "enabled=0"),
 	CASE(balancer_evens_out_pools, "balance_interval_ms=0"),
 	CASE(balancer_evens_out_full_pools, "balance_interval_ms=0"),
 	CASE(balancer_ignores_a_passing_crowd, "balance_interval_ms=1"),

@@ -140,6 +140,9 @@ static double writer_preemptions(const char *group)
 	}
 	if (group)
 		CHECK_EQ(join_cgroup(group, reader), 0);
+	pin(reader, sched_getcpu());
+	sleep_ms(10);
+	pin_to_node(reader, current_node());
 
 	getrusage(RUSAGE_SELF, &before);
 	for (int i = 0; i < 50000; i++)
