@@ -73,7 +73,7 @@ while read -r command; do
 		/stock-verdicts >/tmp/wanted
 
 	# Some judge by wall time, which the host disturbs under either kernel.
-	: >/tmp/got
+	echo nothing >/tmp/got
 	for try in 1 2 3; do
 		grep -qvxFf /tmp/got /tmp/wanted || break
 		[ $try = 1 ] || echo "# again: $command"

@@ -91,6 +91,18 @@ static int affine_target(struct task_struct *p, int home, int prev_cpu)
 	return affine_cpu_on(p, home);
 }
 
+/* Queueing for mmap_lock or a zone's lock says nothing about what a task does. */
+static bool affine_waited_in_kernel(struct task_struct *p)
+{
+	lockdep_assert_held(&p->pi_lock);
+
+#ifdef CONFIG_PREEMPT_RT
+	if (p->pi_blocked_on)
+		return true;
+#endif
+	return p->sched_contributes_to_load;
+}
+
 int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 {
 	int home = affine_home(p), this_cpu = smp_processor_id();
@@ -101,8 +113,10 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	    (!attract && (wake_flags & WF_TTWU)))
 		return select_task_rq_fair(p, prev_cpu, wake_flags);
 
-	if (wake_flags & WF_TTWU)
+	if ((wake_flags & WF_TTWU) && !affine_waited_in_kernel(p)) {
+		WRITE_ONCE(p->affine->has_slept, true);
 		affine_note_wakeup(p);
+	}
 
 	cpu = affine_target(p, home, prev_cpu);
 	if (cpu >= nr_cpu_ids)
