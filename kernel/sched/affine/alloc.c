@@ -18,8 +18,10 @@ int affine_memory_node(struct task_struct *p, int home)
 #endif
 	int node = home;
 
-	if (!node_isset(node, *allowed) || !node_state(node, N_MEMORY))
+	if (!node_isset(node, *allowed) || !node_state(node, N_MEMORY)) {
+		/* The cpuset may be changing; the allocator applies it again. */
 		node = data_race(nearest_node_nodemask(home, allowed));
+	}
 
 	if (node == home && !node_state(node, N_MEMORY))
 		node = numa_nearest_node(home, N_MEMORY);

@@ -14,12 +14,24 @@
 /* Wakeups are halved every AFFINE_WORK_NS, so this is 250 wakeups for a second of run time. */
 #define AFFINE_TALK_QUORUM	8
 
+/* Tasks that start together queue for mmap_lock or a zone's lock, and have nothing to say. */
+static bool affine_waited_in_kernel(struct task_struct *p)
+{
+	lockdep_assert_held(&p->pi_lock);
+
+#ifdef CONFIG_PREEMPT_RT
+	if (p->pi_blocked_on)
+		return true;
+#endif
+	return p->sched_contributes_to_load;
+}
+
 /* Current is waking @p, which is off the CPU. This writes to these two tasks alone. */
 void affine_note_wakeup(struct task_struct *p)
 {
 	struct sched_affine_entity *waker = in_task() ? affine_of(current) : NULL;
 
-	if (!waker)
+	if (!waker || affine_waited_in_kernel(p))
 		return;
 
 	affine_tally_add(&p->affine->partners, current->pid, READ_ONCE(waker->home));

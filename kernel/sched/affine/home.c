@@ -37,6 +37,8 @@ bool affine_span_known(struct task_struct *p)
 int affine_cpu_on(struct task_struct *p, int node)
 {
 	guard(rcu)();
+
+	/* Whoever moves @p checks its mask again, under the lock. */
 	return data_race(cpumask_first_and_and(cpumask_of_node(node), &p->cpus_mask,
 					       affine_span(p)));
 }

@@ -115,7 +115,6 @@ struct affine_unit {
  * @charge: what @home's pool has on record for it
  * @home_changes: how often its home changed after the first
  * @placed: jiffies when it was last placed
- * @has_slept: it has waited for something other than the kernel
  * @work: runs on the way to user space, to do what the tick must not
  * @next_work: the sum_exec_runtime at which @work is due
  * @arrived: the sum_exec_runtime at which it came to this node
@@ -136,7 +135,6 @@ struct affine_unit {
  * Allocated when the task first gets the policy, and freed with the task.
  *
  * Changed under task_rq_lock(): @home, @why, @fixed, @home_changes, @placed.
- * Under its pi_lock: @has_slept.
  * Under its rq->lock: @charge, @wanted_*, @lag, @tick_*.
  * Under the lock that set_task_cpu() needs: @next_work, @arrived, @accounted, @away,
  * @runtime.
@@ -152,7 +150,6 @@ struct sched_affine_entity {
 	struct affine_charge	charge;
 	unsigned long		home_changes;
 	unsigned long		placed;
-	bool			has_slept;
 	struct callback_head	work;
 	u64			next_work;
 	u64			arrived;
@@ -291,6 +288,7 @@ static inline int affine_home(struct task_struct *p)
 
 static inline int affine_nr_threads(struct task_struct *p)
 {
+	/* Without the siglock this is a hint. */
 	return data_race(get_nr_threads(p));
 }
 
@@ -304,11 +302,6 @@ static inline bool affine_applies(struct task_struct *p)
 static inline unsigned long affine_weight(struct task_struct *p)
 {
 	return max(scale_load_down(READ_ONCE(p->se.h_load.weight)), 1UL);
-}
-
-static inline struct affine_demand affine_full_demand(struct task_struct *p)
-{
-	return (struct affine_demand){ AFFINE_TASK, affine_weight(p) };
 }
 
 static inline unsigned long affine_rq_weight(struct rq *rq)

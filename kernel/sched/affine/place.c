@@ -19,6 +19,11 @@
 /* A parent with more children than this, dead or alive, is no script. */
 #define AFFINE_SCRIPT_CHILDREN	8
 
+static struct affine_demand affine_full_demand(struct task_struct *p)
+{
+	return (struct affine_demand){ AFFINE_TASK, affine_weight(p) };
+}
+
 /* The pool of @node as it would be without @p. */
 static void affine_view_without(struct task_struct *p, int node, struct affine_view *view)
 {

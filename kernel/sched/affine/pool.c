@@ -19,7 +19,6 @@
 #include "internal.h"
 
 #define AFFINE_SAMPLE_JIFFIES	(HZ / 32)
-#define AFFINE_START_JIFFIES	(2 * HZ)
 
 /* Until it has run this long, a task's load is only the guess that it was born with. */
 #define AFFINE_YOUNG_NS		(10 * NSEC_PER_MSEC)
@@ -162,16 +161,6 @@ bool affine_charge(struct task_struct *p, int node, struct affine_demand demand,
 	return true;
 }
 
-/*
- * Threads that touch their memory together mostly wait for the kernel's locks. Their pool
- * must not look free to the threads that are still being placed.
- */
-static bool affine_starting(struct task_struct *p)
-{
-	return jiffies - p->affine->placed < AFFINE_START_JIFFIES &&
-	       !READ_ONCE(p->affine->has_slept) && p->nr_cpus_allowed > 1;
-}
-
 /* @p is runnable: charge it, unless that has been done in this generation. */
 void affine_renew_charge(struct task_struct *p)
 {
@@ -186,9 +175,7 @@ void affine_renew_charge(struct task_struct *p)
 
 	/* A task that cannot get home is left to be counted where it runs. */
 	if (affine_cpu_on(p, ae->home) < nr_cpu_ids)
-		affine_charge(p, ae->home,
-			      affine_starting(p) ? affine_full_demand(p) : affine_task_demand(p),
-			      NULL);
+		affine_charge(p, ae->home, affine_task_demand(p), NULL);
 }
 
 /* What one pass over a pool's runqueues adds up. */
@@ -339,6 +326,7 @@ void affine_pool_read(int node, struct affine_view *view)
  */
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view)
 {
+	/* The mask may be changing, and a view is only a hint. */
 	unsigned int allowed = data_race(cpumask_weight_and(cpumask_of_node(node), &p->cpus_mask));
 
 	affine_pool_read(node, view);

@@ -36,8 +36,10 @@ static struct sched_affine_entity *affine_snapshot(struct task_struct *p)
 	guard(task_rq_lock)(p);
 
 	copy->home = NUMA_NO_NODE;
-	if (READ_ONCE(p->affine))
+	if (READ_ONCE(p->affine)) {
+		/* Some fields are the task's own, and may change under the copy. */
 		data_race(memcpy(copy, p->affine, size));
+	}
 
 	if (copy->home != NUMA_NO_NODE) {
 		pending = p->se.sum_exec_runtime - copy->accounted;

@@ -34,6 +34,8 @@ int affine_find_idle(struct task_struct *p, int home, int max_distance)
 	guard(irqsave)();
 
 	cpus = this_cpu_ptr(&affine_idle_mask);
+
+	/* Other CPUs keep changing the idle mask, so each candidate is probed below. */
 	if (!data_race(cpumask_and(cpus, sched_idle_candidates(), p->cpus_ptr)) ||
 	    !cpumask_and(cpus, cpus, affine_span(p)))
 		return -1;
@@ -69,6 +71,7 @@ static bool affine_hands_over(struct task_struct *p, int wake_flags)
 {
 	struct rq *rq = this_rq();
 
+	/* A wakeup from elsewhere may make this wrong, as it could a moment later. */
 	if (data_race(rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable)) != 1)
 		return false;
 
@@ -91,18 +94,6 @@ static int affine_target(struct task_struct *p, int home, int prev_cpu)
 	return affine_cpu_on(p, home);
 }
 
-/* Queueing for mmap_lock or a zone's lock says nothing about what a task does. */
-static bool affine_waited_in_kernel(struct task_struct *p)
-{
-	lockdep_assert_held(&p->pi_lock);
-
-#ifdef CONFIG_PREEMPT_RT
-	if (p->pi_blocked_on)
-		return true;
-#endif
-	return p->sched_contributes_to_load;
-}
-
 int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 {
 	int home = affine_home(p), this_cpu = smp_processor_id();
@@ -113,10 +104,8 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	    (!attract && (wake_flags & WF_TTWU)))
 		return select_task_rq_fair(p, prev_cpu, wake_flags);
 
-	if ((wake_flags & WF_TTWU) && !affine_waited_in_kernel(p)) {
-		WRITE_ONCE(p->affine->has_slept, true);
+	if (wake_flags & WF_TTWU)
 		affine_note_wakeup(p);
-	}
 
 	cpu = affine_target(p, home, prev_cpu);
 	if (cpu >= nr_cpu_ids)

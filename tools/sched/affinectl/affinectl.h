@@ -13,11 +13,10 @@
 #include <sys/types.h>
 #include <unistd.h>
 
-#ifndef __printf
-#define __printf(a, b)	__attribute__((__format__(__printf__, a, b)))
-#endif
-#ifndef __noreturn
-#define __noreturn	__attribute__((__noreturn__))
+#if __GNUC__ >= 10
+#define __printf(a, b)	[[gnu::format(printf, a, b)]]
+#else
+#define __printf(a, b)
 #endif
 
 #define POLICY_AFFINE	8
@@ -35,7 +34,7 @@ struct home {
 };
 
 /* main.c */
-void __noreturn usage_error(const char *fmt, ...) __printf(1, 2);
+__printf(1, 2) _Noreturn void usage_error(const char *fmt, ...);
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 long parse_number(const char *what, const char *text, long min, long max);
 bool parse_home_option(struct home *home, int option);
@@ -56,12 +55,12 @@ struct ids {
 };
 
 void *grow(void *array, size_t nr, size_t size);
-char *read_file(const char *fmt, ...) __printf(1, 2);
+__printf(1, 2) char *read_file(const char *fmt, ...);
 const char *find_key(const char *text, const char *key);
 long long key_number(const char *text, const char *key);
 void ids_add(struct ids *ids, pid_t id);
 bool ids_has(const struct ids *ids, pid_t id);
-bool list_ids(struct ids *ids, const char *fmt, ...) __printf(2, 3);
+__printf(2, 3) bool list_ids(struct ids *ids, const char *fmt, ...);
 
 /* tasks.c */
 struct task {

@@ -134,7 +134,7 @@ static int sleep_for_ever(void *arg)
 
 static void memory_of_two_processes_stays(void)
 {
-	static char stack[65536] __attribute__((aligned(16)));
+	static _Alignas(16) char stack[65536];
 	struct area area;
 
 	start_on(FIRST, 0, &area, 8 * MIB, false);

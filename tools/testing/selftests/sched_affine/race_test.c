@@ -67,7 +67,7 @@ static void nap(void)
 /* Short sleepers beside hogs are often dequeued late, and under a quota often in limbo. */
 static void throttled_sleepers_are_changed_and_killed(void)
 {
-	const char *groups[] = { make_cgroup("tight", "cpu"), make_cgroup("free", "cpu") };
+	const char *groups[2] = { make_cgroup("tight", "cpu"), make_cgroup("free", "cpu") };
 	struct job_spec spec = hog;
 	pid_t pid[TASKS];
 

@@ -140,15 +140,21 @@ static double writer_preemptions(const char *group)
 	}
 	if (group)
 		CHECK_EQ(join_cgroup(group, reader), 0);
-	pin(reader, sched_getcpu());
-	sleep_ms(10);
-	pin_to_node(reader, current_node());
+
+	/* Become talkers first, since the wakeups of pinned tasks are not counted. */
+	for (int i = 0; i < 2000; i++) {
+		CHECK_EQ(write(fds[1], &byte, 1), 1);
+		usleep(20);
+	}
+	pin(0, topo.first_cpu[topo.node[0]]);
+	pin(reader, topo.first_cpu[topo.node[0]]);
 
 	getrusage(RUSAGE_SELF, &before);
-	for (int i = 0; i < 50000; i++)
+	for (int i = 0; i < 20000; i++)
 		CHECK_EQ(write(fds[1], &byte, 1), 1);
 	getrusage(RUSAGE_SELF, &after);
 
+	unpin(0);
 	close(fds[1]);
 	close(fds[0]);
 	CHECK_EQ(wait_for(reader), 0);
@@ -157,25 +163,12 @@ static double writer_preemptions(const char *group)
 
 static void talker_holds_off_only_its_own_cgroup(void)
 {
-	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .set_policy = true,
-				 .policy = SCHED_FIFO };
 	const char *group = make_cgroup("reader", "cpu");
-	int node = topo.node[0];
-	cpu_set_t cpus;
 
-	/* Leave one CPU free, since the wakeups of pinned tasks are not counted. */
 	need_even_nodes(1, 2);
-	node_cpuset(node, &cpus);
-	for (spec.cpu = topo.first_cpu[node] + 1; spec.cpu < CPU_SETSIZE; spec.cpu++)
-		if (CPU_ISSET(spec.cpu, &cpus))
-			job_start(&spec);
-	jobs_wait_ready();
-
-	pin(0, topo.first_cpu[node]);
-	pin_to_node(0, node);
 	enter_class();
-	CHECK_MAX("preemptions within a cgroup", writer_preemptions(NULL), 1000);
-	CHECK_MIN("from another", writer_preemptions(group), 1000);
+	CHECK_MAX("preemptions within a cgroup", writer_preemptions(NULL), 150);
+	CHECK_MIN("from another", writer_preemptions(group), 150);
 }
 
 static const struct test tests[] = {
