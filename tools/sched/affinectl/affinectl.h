@@ -9,15 +9,12 @@
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <stdnoreturn.h>
 #include <string.h>
 #include <sys/types.h>
 #include <unistd.h>
 
-#if __GNUC__ >= 10
-#define __printf(a, b)	[[gnu::format(printf, a, b)]]
-#else
-#define __printf(a, b)
-#endif
+#define __printf(a, b)	__attribute__((__format__(__printf__, a, b)))
 
 #define POLICY_AFFINE	8
 #define POOLS_FILE	"/proc/sched_affine"
@@ -34,7 +31,7 @@ struct home {
 };
 
 /* main.c */
-__printf(1, 2) _Noreturn void usage_error(const char *fmt, ...);
+__printf(1, 2) noreturn void usage_error(const char *fmt, ...);
 int next_option(int argc, char **argv, const char *shorts, const struct option *longs);
 long parse_number(const char *what, const char *text, long min, long max);
 bool parse_home_option(struct home *home, int option);

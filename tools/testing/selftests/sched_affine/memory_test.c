@@ -6,6 +6,7 @@
 #include <fcntl.h>
 #include <linux/mempolicy.h>
 #include <pthread.h>
+#include <stdalign.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -134,7 +135,7 @@ static int sleep_for_ever(void *arg)
 
 static void memory_of_two_processes_stays(void)
 {
-	static _Alignas(16) char stack[65536];
+	static alignas(16) char stack[65536];
 	struct area area;
 
 	start_on(FIRST, 0, &area, 8 * MIB, false);
