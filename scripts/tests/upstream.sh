@@ -72,11 +72,11 @@ while read -r command; do
 	awk -F ' @' -v command="$command" '/^pass / && $2 == command { print $1 }' \
 		/stock-verdicts >/tmp/wanted
 
-	# Some judge by wall time, which the host disturbs under either kernel.
+	# Some judge by the clock, and test_cpucg_max* fail up to every second run on either kernel.
 	echo nothing >/tmp/got
-	for try in 1 2 3; do
-		grep -qvxFf /tmp/got /tmp/wanted || break
-		[ $try = 1 ] || echo "# again: $command"
+	for try in $(seq 8); do
+		grep -vxFf /tmp/got /tmp/wanted >/tmp/missing || break
+		[ "$try" = 1 ] || sed 's/^pass/# again:/' /tmp/missing
 		verdicts "$command" >>/tmp/got
 	done
 
