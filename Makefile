@@ -40,9 +40,12 @@ check:
 	@scripts/check
 
 ## make import          make the kernel tree match patches/
+import:
+	@scripts/series import
+
 ## make export          write the kernel tree's commits to patches/
-import export:
-	@scripts/series $@
+export:
+	@scripts/series export $(if $(filter-out 0,$(FORCE)),--force)
 
 ## make apply TREE=DIR  commit the series to your own kernel tree
 apply:
@@ -63,10 +66,15 @@ deb:
 
 ## make install         install affinectl; PREFIX=/usr/local DESTDIR=
 install:
-	@mkdir -p out/affinectl
-	@$(MAKE) -C tools/sched/affinectl O="$(CURDIR)/out/affinectl" install \
+	@dir=$$(mktemp -d) && trap 'rm -rf "$$dir"' EXIT && \
+	$(MAKE) -C tools/sched/affinectl O="$$dir" install \
 		$(if $(DESTDIR),DESTDIR="$(abspath $(DESTDIR))")
+
+# These are written in Python, which may itself be missing.
+demo test test-full bench bench-full shell: guest-packages
+guest-packages:
+	@scripts/deps guest
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
 .PHONY: help demo test test-full bench bench-full shell kernel check import export apply \
-	mail rebase deb install
+	mail rebase deb install guest-packages

@@ -27,8 +27,8 @@ REPO = guest.SCRIPTS.parent
 OUT = REPO / "out/bench"
 PUBLISHED = REPO / "docs/results"
 
-# How many seconds of work one boot takes on.
-BOOT_SHARE = 420
+# How many seconds of work one boot takes on, and an interruption can lose.
+BOOT_SHARE = 240
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Run:
         who = CONTENDERS[self.contender]
         command = f". /bench-lib; RUN={self.number}; {self.case.command} {who.knobs}"
         wrapper = "affinectl run -- " if who.affine else ""
-        return f"contender {who.numa_balancing} {who.sysctls}; " \
+        return f"contender {who.numa_balancing} {who.sysctls} && " \
                f"{wrapper}sh -c {shlex.quote(command)}"
 
 
@@ -130,9 +130,9 @@ class Session:
         self.start = time.monotonic()
 
     def boot(self, runs: list[Run]) -> bool:
-        """Returns whether every run gave a result and the kernel stayed quiet."""
+        """Keeps the results if the kernel stayed quiet. Returns whether each run has one."""
         case, current = runs[0].case, runs[0]
-        results: set[Run] = set()
+        results: dict[Run, dict[str, float]] = {}
 
         def on_line(line: str) -> None:
             nonlocal current
@@ -141,8 +141,7 @@ class Session:
                 current = runs[int(rest)]
             elif kind == "result":
                 pairs = (word.split("=") for word in rest.split())
-                self.store.add(current, {key: float(value) for key, value in pairs})
-                results.add(current)
+                results[current] = {key: float(value) for key, value in pairs}
                 self.finished += 1
                 print(f"[{self.finished}/{self.total}, {(time.monotonic() - self.start) / 60:.0f}"
                       f" min] {current.case.key}, {current.contender}: {rest}", flush=True)
@@ -163,6 +162,8 @@ class Session:
             except guest.GuestError as error:
                 print(f"bench: {error}", file=sys.stderr)
                 return False
+        for run, metrics in results.items():
+            self.store.add(run, metrics)
         return len(results) == len(runs)
 
 

@@ -210,7 +210,7 @@ def run_once(guest: Guest, job: str, on_line: Callable[[str], None], timeout: fl
                 alive.set()
                 line = raw.decode(errors="replace").rstrip("\r\n")
                 console.append(line)
-                if "guest: " in line:
+                if re.search(r"guest: (start|status \d+)$", line):
                     started = line.endswith("guest: start")
                 elif started:
                     on_line(line)

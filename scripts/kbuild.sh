@@ -3,10 +3,6 @@
 # Configuring and compiling the kernel in $src for $arch, in the folder $out.
 
 CONFIGS=$REPO/scripts/config
-export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
-
-# Otherwise each miss runs the preprocessor twice, which slows a first build by a third.
-export CCACHE_DEPEND=1
 
 cross_prefix() {
 	case $arch in

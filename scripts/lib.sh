@@ -20,6 +20,11 @@ TREE=$WORK/linux
 SCRATCH=$WORK/scratch
 JOBS=${JOBS:-$(nproc)}
 
+export CCACHE_DIR=${CCACHE_DIR:-$CACHE/ccache}
+
+# Otherwise each miss runs the preprocessor twice, which slows a first build by a third.
+export CCACHE_DEPEND=1
+
 say() {
 	printf '== %s\n' "$*" >&2
 }
@@ -70,15 +75,39 @@ mirrors() {
 	done | grep -E '/debian/?$' || true
 }
 
-# release_of DIR: the version of the kernel source there.
+# release_of DIR: the version of the kernel source there, as its tarball is named.
 release_of() {
 	awk -F ' *= *' '/^(VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) *=/ { v[$1] = $2 }
-		END { print v["VERSION"] "." v["PATCHLEVEL"] "." v["SUBLEVEL"] v["EXTRAVERSION"] }' \
-		"$1/Makefile"
+		END { print v["VERSION"] "." v["PATCHLEVEL"] (v["SUBLEVEL"] ? "." v["SUBLEVEL"] : "") \
+			v["EXTRAVERSION"] }' "$1/Makefile"
 }
 
 kgit() {
 	git -C "$TREE" "$@"
+}
+
+# commit_tarball FILE: commit it to the kernel tree's git as "Linux RELEASE", with no parent and
+# without touching the files that are checked out. Prints the commit.
+commit_tarball() (
+	set -e
+	dir=$(mktemp -d "$WORK/unpack.XXXXXX")
+	trap 'rm -rf "$dir" "$dir.index"' EXIT
+	say "Unpacking $1"
+	{ tar -xf "$1" -C "$dir" --strip-components=1 && [ -f "$dir/kernel/sched/fair.c" ]; } ||
+		die "$1 is no tarball of a kernel"
+
+	export GIT_INDEX_FILE=$dir.index
+	git -C "$dir" --git-dir "$TREE/.git" --work-tree . add -f -A
+	kgit commit-tree -m "Linux $(release_of "$dir")" "$(kgit write-tree)"
+)
+
+patches_sum() {
+	{ base sha256; cat "$REPO"/patches/*.patch; } | sha256sum
+}
+
+# Is patches/ as the last import or export left it?
+is_imported() {
+	[ "$(head -n 1 "$WORK/imported" 2>/dev/null)" = "$(patches_sum)" ]
 }
 
 # Is the kernel tree as the last import or export left it?
@@ -111,8 +140,8 @@ usage() {
 	exit 2
 }
 
-# Give git an identity for the kernel tree if the user has none.
-if ! git config user.email >/dev/null 2>&1; then
+# Give git an identity for the kernel tree if the user has none that holds outside this repository.
+if ! git -C / config user.email >/dev/null 2>&1; then
 	export GIT_AUTHOR_NAME=sched-affine GIT_AUTHOR_EMAIL=sched-affine@localhost
 	export GIT_COMMITTER_NAME=sched-affine GIT_COMMITTER_EMAIL=sched-affine@localhost
 fi

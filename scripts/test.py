@@ -28,7 +28,7 @@ class Tally:
         self.log = open(LOGS / f"{part.name}.log", "w", buffering=1)
         self.notes: list[str] = []
         self.trouble: list[str] = []
-        self.planned = self.seen = self.bad = 0
+        self.planned = self.seen = self.bad = self.ended = 0
 
     def record(self, verdict: str, what: str) -> None:
         self.counts[verdict] += 1
@@ -53,8 +53,13 @@ class Tally:
                 self.record("failed", f"'{self.part.commands[int(end[2])]}' gave {self.seen} of "
                                       f"{self.planned} verdicts and exit status {end[1]}")
             self.planned = self.seen = self.bad = 0
+            self.ended += 1
         else:
             self.notes = [*self.notes[-40:], line]
+
+    def finish(self) -> None:
+        if self.ended != len(self.part.commands):
+            self.record("failed", f"{self.ended} of {len(self.part.commands)} commands ended")
 
 
 def run_on_host(job: str, tally: Tally) -> None:
@@ -70,6 +75,7 @@ def run_part(part: Part) -> Tally:
                     for index, command in enumerate(part.commands))
     if not part.guest:
         run_on_host(job, tally)
+        tally.finish()
         return tally
 
     start = time.monotonic()
@@ -77,6 +83,7 @@ def run_part(part: Part) -> Tally:
         with tempfile.TemporaryDirectory() as folder:
             guest.run(part.setup(part.guest, Path(folder)) if part.setup else part.guest,
                       job, tally.feed)
+        tally.finish()
         tally.record("passed", f"clean kernel log ({time.monotonic() - start:.0f} s)")
     except (guest.GuestError, subprocess.CalledProcessError) as error:
         print(error, file=tally.log)

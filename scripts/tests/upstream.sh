@@ -54,6 +54,16 @@ verdicts() {
 	fi
 }
 
+# The cgroup tests judge by the clock, and test_cpucg_max* fail up to every second run on
+# either kernel. robust_list gives a thread 100 us to reach its futex.
+tries() {
+	case $1 in
+	/upstream/cgroup/*) echo 8 ;;
+	*/robust_list) echo 3 ;;
+	*) echo 1 ;;
+	esac
+}
+
 "$1_commands" >/tmp/commands
 if [ "${2:-}" = --list ]; then
 	wrapper=
@@ -72,9 +82,8 @@ while read -r command; do
 	awk -F ' @' -v command="$command" '/^pass / && $2 == command { print $1 }' \
 		/stock-verdicts >/tmp/wanted
 
-	# Some judge by the clock, and test_cpucg_max* fail up to every second run on either kernel.
 	echo nothing >/tmp/got
-	for try in $(seq 8); do
+	for try in $(seq "$(tries "$command")"); do
 		grep -vxFf /tmp/got /tmp/wanted >/tmp/missing || break
 		[ "$try" = 1 ] || sed 's/^pass/# again:/' /tmp/missing
 		verdicts "$command" >>/tmp/got

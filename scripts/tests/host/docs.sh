@@ -20,14 +20,18 @@ pages_build() {
 	srctree=$TREE PYTHONDONTWRITEBYTECODE=1 /usr/bin/sphinx-build -q -w "$log" \
 		-D "include_patterns=index.rst,scheduler/index.rst,admin-guide/index.rst,$pages" \
 		Documentation "$REPO/out/docs"
-	grep -q 'NUMA-affine' "$REPO"/out/docs/{scheduler,admin-guide}/sched-affine.html
+	grep -q 'NUMA-affine' "$REPO/out/docs/scheduler/sched-affine.html"
+	grep -q 'NUMA-affine' "$REPO/out/docs/admin-guide/sched-affine.html"
 	refuses '^$' grep -i affine <(sed "s,$TREE/,,g" "$log")
 }
 
 abi_file_parses() {
+	local findings
+
 	cd "$TREE"
 	says 'procfs-sched_affine' /usr/bin/python3 -B tools/docs/get_abi.py search /proc/sched_affine
-	refuses '^$' grep sched_affine <(/usr/bin/python3 -B tools/docs/get_abi.py validate 2>&1)
+	findings=$(/usr/bin/python3 -B tools/docs/get_abi.py validate 2>&1)
+	refuses '^$' grep sched_affine <<<"$findings"
 }
 
 "$REPO/scripts/deps" docs

@@ -56,10 +56,20 @@ move_can_be_given_up() {
 
 other_clone_follows_the_new_base() {
 	SCHED_AFFINE_CACHE=$sandbox/other make import
+	git -C ../other/linux branch mine
 	release '1a /* new */'
 	make rebase ONTO="$pool/linux_99.1.1.orig.tar.xz"
 	SCHED_AFFINE_CACHE=$sandbox/other make import
 	grep -qx '/\* new \*/' ../other/linux/kernel/sched/core.c
+	git -C ../other/linux rev-parse --verify mine
+}
+
+first_release_has_two_numbers() {
+	sed -i 's/^VERSION = .*/VERSION = 99/; s/^PATCHLEVEL = .*/PATCHLEVEL = 1/
+		s/^SUBLEVEL = .*/SUBLEVEL = 0/' ../linux/Makefile
+	publish ../linux 99.1
+	make rebase ONTO=99.1
+	SCHED_AFFINE_CACHE=$sandbox/other make import
 }
 
 bad_targets_are_named() {
@@ -72,4 +82,5 @@ bad_targets_are_named() {
 }
 
 run_in_sandboxes clean_move_is_one_command conflict_stops_and_says_how_to_go_on \
-	move_can_be_given_up other_clone_follows_the_new_base bad_targets_are_named
+	move_can_be_given_up other_clone_follows_the_new_base first_release_has_two_numbers \
+	bad_targets_are_named

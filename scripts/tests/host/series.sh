@@ -14,6 +14,18 @@ partial_download_is_completed() {
 	cmp "$(scripts/fetch linux)" "${tarball[0]}"
 }
 
+broken_connection_keeps_the_download() {
+	mkdir ../bin
+	cat >../bin/curl <<-END
+		#!/bin/sh
+		head -c 5000 "$pool"/* >"$sandbox/cache/dl/$(basename "$pool"/*).part"
+		exit 18
+	END
+	chmod +x ../bin/curl
+	PATH=$sandbox/bin:$PATH refuses 'broke off' scripts/fetch linux
+	[ -s ../cache/dl/"$(basename "$pool"/*)".part ]
+}
+
 damaged_download_is_replaced() {
 	local file
 
@@ -33,6 +45,28 @@ export_changes_nothing() {
 	make import export
 	diff -r -x base patches "$REPO/patches"
 	says agree scripts/series check
+}
+
+export_needs_a_tree() {
+	refuses 'make import' make export
+	diff -r -x base patches "$REPO/patches"
+}
+
+export_undoes_no_pull() {
+	make import
+	sed -i 's/^No functional change/Pulled/' patches/0001-*
+	refuses 'would undo' make export
+	grep -q Pulled patches/0001-*
+	make export FORCE=1
+	diff -r -x base patches "$REPO/patches"
+}
+
+import_needs_no_global_identity() {
+	rm ../.gitconfig
+	git config --global user.useConfigOnly true
+	git init -q
+	git config user.email sender@example.org
+	make import
 }
 
 import_keeps_unexported_work() {
@@ -67,7 +101,16 @@ failed_apply_leaves_the_tree_as_it_was() {
 	[ -z "$(git -C ../linux status --porcelain)" ]
 }
 
-run_in_sandboxes partial_download_is_completed damaged_download_is_replaced \
-	wrong_checksum_is_refused export_changes_nothing import_keeps_unexported_work \
-	own_tree_is_copied_and_not_changed apply_commits_each_patch \
-	failed_apply_leaves_the_tree_as_it_was
+install_leaves_nothing_in_the_clone() {
+	cp -r "$REPO/tools" .
+	make install DESTDIR=../root
+	says affinectl ../root/usr/local/bin/affinectl --help
+	[ ! -e out ]
+	diff -r tools "$REPO/tools"
+}
+
+run_in_sandboxes partial_download_is_completed broken_connection_keeps_the_download \
+	damaged_download_is_replaced wrong_checksum_is_refused export_changes_nothing \
+	export_needs_a_tree export_undoes_no_pull import_needs_no_global_identity \
+	import_keeps_unexported_work own_tree_is_copied_and_not_changed apply_commits_each_patch \
+	failed_apply_leaves_the_tree_as_it_was install_leaves_nothing_in_the_clone
