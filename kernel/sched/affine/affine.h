@@ -14,7 +14,7 @@ enum affine_pull {
 	AFFINE_PULL_ALLOW,	/* move it, even if it is cache-hot */
 	AFFINE_PULL_HOT,	/* move it only if nothing else helps */
 	AFFINE_PULL_SKIP,	/* leave it, and try other tasks */
-	AFFINE_PULL_REFUSE,	/* leave it; nothing here could move, so that is no failure */
+	AFFINE_PULL_REFUSE,	/* leave it; no other class waits here, so that is no failure */
 };
 
 #ifdef CONFIG_SCHED_CLASS_AFFINE

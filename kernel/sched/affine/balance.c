@@ -9,7 +9,7 @@
  */
 #include "internal.h"
 
-/* Every move takes this many passes: at the default interval, longer than a charge lives. */
+/* Every move takes this many passes: at the default interval, about as long as a charge lives. */
 #define AFFINE_PASSES		4
 
 /* It takes more for a task that is not already running there, */

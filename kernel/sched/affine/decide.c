@@ -123,7 +123,7 @@ bool affine_should_move(const struct affine_view *src, const struct affine_view 
 	if (!affine_crowded(src) || !affine_crowds_out(src, unit))
 		return false;
 
-	if (!dst->spare_pages || dst->free_pages < pages)
+	if ((src->spare_pages && !dst->spare_pages) || dst->free_pages < pages)
 		return false;
 
 	if (affine_fits(dst, unit->busy, dst->cores))
@@ -277,7 +277,7 @@ bool affine_should_gather(const struct affine_view *home, const struct affine_vi
 {
 	struct affine_view joined = *dst, both = *home;
 
-	if (!dst->spare_pages)
+	if (home->spare_pages && !dst->spare_pages)
 		return false;
 
 	if (affine_fits(dst, unit->busy, dst->cores))

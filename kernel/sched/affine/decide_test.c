@@ -134,6 +134,11 @@ static void balancer_needs_room_for_the_pages(struct kunit *test)
 	dst.spare_pages = 100000;
 	KUNIT_EXPECT_TRUE(test, affine_should_move(&src, &dst, &hog, 999, PCT));
 	KUNIT_EXPECT_FALSE(test, affine_should_move(&src, &dst, &hog, 1001, PCT));
+
+	dst.spare_pages = 0;
+	KUNIT_EXPECT_FALSE(test, moves(src, dst));
+	src.spare_pages = 0;
+	KUNIT_EXPECT_TRUE(test, moves(src, dst));
 }
 
 static int vote(unsigned long a, unsigned long b, unsigned long c, unsigned long quorum)

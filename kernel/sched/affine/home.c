@@ -20,6 +20,10 @@ const struct cpumask *affine_span(struct task_struct *p)
 	const struct cpumask *span = cpumask_of(cpu);
 	struct sched_domain *sd;
 
+	/* A sleeper stays on a CPU that goes offline, and is not confined by that. */
+	if (!cpu_active(cpu))
+		return housekeeping_cpumask(HK_TYPE_DOMAIN);
+
 	for (sd = rcu_dereference_all(cpu_rq(cpu)->sd); sd; sd = rcu_dereference_all(sd->parent))
 		span = sched_domain_span(sd);
 
@@ -91,7 +95,7 @@ bool __affine_set_home(struct task_struct *p, int node, enum affine_why why,
 
 	affine_account(p);
 
-	if (node != ae->home)
+	if (node != old)
 		ae->next_work = task_node(p) == node ? p->se.sum_exec_runtime + AFFINE_WORK_NS : 0;
 
 	WRITE_ONCE(ae->home, node);

@@ -11,7 +11,6 @@
 #include <linux/mm.h>
 #include <linux/residency.h>
 #include <linux/sched/clock.h>
-#include <linux/sched/cputime.h>
 #include <linux/sched/isolation.h>
 #include <linux/sched/signal.h>
 
@@ -271,6 +270,11 @@ enum {
 	AFFINE_MM_REHOMED,
 };
 
+static inline void affine_mm_assert_locked(struct sched_affine_mm *am)
+{
+	WARN_ON_ONCE(!test_bit(AFFINE_MM_LOCK, &am->flags));
+}
+
 /* The state of @p if it is in the class and has a home. For another task, hold RCU. */
 static inline struct sched_affine_entity *affine_of(struct task_struct *p)
 {
@@ -375,6 +379,7 @@ void affine_pool_view(struct task_struct *p, int node, struct affine_view *view)
 void affine_first_use(void);
 
 /* place.c */
+bool affine_memory_will_do(struct task_struct *p, const struct affine_view *view);
 bool affine_place_child(struct task_struct *p, int home, bool fixed);
 void affine_place_exit(struct task_struct *p);
 void affine_check_home(struct task_struct *p);

@@ -26,8 +26,8 @@
  *   (5) RESUMED   The same, but a pass is owed: to a new home, or to many pages that
  *                 the last pass left behind.
  *
- * Everything here runs in the work of one of its threads, under AFFINE_MM_LOCK,
- * except for affine_locate_memory() and affine_request_pull().
+ * The state changes only in the work of one of its threads, under AFFINE_MM_LOCK.
+ * Others ask for a change with affine_request_pull().
  */
 #include <linux/mempolicy.h>
 #include <linux/sched/mm.h>
@@ -226,6 +226,8 @@ static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
 /* After each survey of the threads: bring the state up to date, and sample. */
 void affine_memory_review(struct task_struct *p, struct sched_affine_mm *am, bool rehomed)
 {
+	affine_mm_assert_locked(am);
+
 	if (rehomed) {
 		WRITE_ONCE(am->retries, AFFINE_PULL_RETRIES);
 		affine_mem_event(am, AFFINE_MEM_REHOMED);
@@ -263,6 +265,8 @@ void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
 	struct residency_pull pull = { .batch = AFFINE_BATCH_PAGES };
 	struct affine_pool *pool;
 	int ret;
+
+	affine_mm_assert_locked(am);
 
 	if (am->state != AFFINE_MEM_MIGRATING)
 		return;

@@ -62,6 +62,15 @@ static int affine_best_node(struct task_struct *p, int origin, struct affine_vie
 	return best_node;
 }
 
+/* Has the pool in @view memory to spare, or else no other that @p could have? */
+bool affine_memory_will_do(struct task_struct *p, const struct affine_view *view)
+{
+	struct affine_view best;
+
+	return view->spare_pages || affine_best_node(p, task_node(p), &best) == NUMA_NO_NODE ||
+	       !best.spare_pages;
+}
+
 /* Give @p, which is current or new, the best home for @old, unless the user is quicker. */
 static bool affine_place(struct task_struct *p, int old, int origin, enum affine_why why)
 {
@@ -76,9 +85,12 @@ static bool affine_place(struct task_struct *p, int old, int origin, enum affine
 
 		guard(task_rq_lock)(p);
 
-		if (!affine_policy(p->policy) || affine_home(p) != old || p->affine->fixed ||
-		    (old != NUMA_NO_NODE && p->affine->why == AFFINE_WHY_NAMED &&
-		     affine_eligible(p, old)))
+		if (!affine_policy(p->policy) || affine_home(p) != old || p->affine->fixed)
+			return false;
+
+		/* Only an exec gives up a usable home, and not one that was named. */
+		if (old != NUMA_NO_NODE && affine_eligible(p, old) &&
+		    (why != AFFINE_WHY_EXEC || p->affine->why == AFFINE_WHY_NAMED))
 			return false;
 
 		if (__affine_set_home(p, node, why, affine_full_demand(p),
@@ -166,7 +178,7 @@ bool affine_place_child(struct task_struct *p, int home, bool fixed)
 	affine_view_without(current, home, &view);
 	may_stay = affine_eligible(p, home);
 
-	if (!thread && may_stay && view.spare_pages && affine_is_script(current)) {
+	if (!thread && may_stay && affine_is_script(current) && affine_memory_will_do(p, &view)) {
 		home = affine_balance_script(current, home);
 		affine_inherit(p, home, false, AFFINE_WHY_SCRIPT, affine_full_demand(p));
 		affine_recharge(current, home, 0);

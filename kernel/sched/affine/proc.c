@@ -27,26 +27,21 @@ static struct sched_affine_entity *affine_snapshot(struct task_struct *p)
 {
 	struct sched_affine_entity *copy;
 	size_t size = struct_size(copy, runtime, nr_node_ids);
-	u64 pending;
 
 	copy = kzalloc(size, GFP_KERNEL);
 	if (!copy)
 		return NULL;
 
+	copy->home = NUMA_NO_NODE;
+	if (!READ_ONCE(p->affine))
+		return copy;
+
 	guard(task_rq_lock)(p);
 
-	copy->home = NUMA_NO_NODE;
-	if (READ_ONCE(p->affine)) {
-		/* Some fields are the task's own, and may change under the copy. */
-		data_race(memcpy(copy, p->affine, size));
-	}
+	affine_account(p);
 
-	if (copy->home != NUMA_NO_NODE) {
-		pending = p->se.sum_exec_runtime - copy->accounted;
-		copy->runtime[task_node(p)] += pending;
-		if (task_node(p) != copy->home)
-			copy->away += pending;
-	}
+	/* Some fields are the task's own, and may change under the copy. */
+	data_race(memcpy(copy, p->affine, size));
 
 	return copy;
 }

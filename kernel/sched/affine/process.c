@@ -78,7 +78,7 @@ static int affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	struct affine_view view;
 	struct task_struct *t;
 
-	WARN_ON_ONCE(!test_bit(AFFINE_MM_LOCK, &am->flags));
+	affine_mm_assert_locked(am);
 
 	am->demand = (struct affine_demand){};
 
@@ -161,6 +161,8 @@ bool affine_rehome_process(struct task_struct *p, int from, int to, enum affine_
 	struct affine_demand extra = {};
 	struct task_struct *t;
 
+	affine_mm_assert_locked(p->mm->affine);
+
 	if (!affine_can_unite(p, to, &extra))
 		return false;
 
@@ -190,9 +192,10 @@ static void affine_unite(struct task_struct *p, struct sched_affine_mm *am, int 
 
 	affine_pool_view(p, node, &view);
 
-	if (am->named || am->wide_until || !view.spare_pages ||
-	    view.free_pages < affine_baggage(p) || !affine_can_unite(p, node, &extra) ||
-	    !affine_fits(&view, extra.busy, view.cores)) {
+	/* The threads that would come are taken to bring memory in proportion to their work. */
+	if (am->named || am->wide_until || !affine_memory_will_do(p, &view) ||
+	    !affine_can_unite(p, node, &extra) || !affine_fits(&view, extra.busy, view.cores) ||
+	    view.free_pages < mult_frac(affine_baggage(p), extra.busy, am->demand.busy + 1)) {
 		am->pressure.passes = 0;
 		return;
 	}

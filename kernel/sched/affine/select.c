@@ -3,7 +3,7 @@
  * Choosing a CPU: at wakeup, and when fair's load balancer offers one.
  *
  * The best CPU is an idle one at home, then an idle one elsewhere, nearest first,
- * then a busy one at home. Nothing here takes a lock or writes to shared memory.
+ * then a busy one at home. A wakeup takes no lock here and writes to no shared memory.
  */
 #include "internal.h"
 

@@ -33,11 +33,13 @@ static const char * const affine_move_names[] = {
 	[AFFINE_MOVE_TURN]	= "turn",
 };
 
-/* Book the run time of @p so far, before its node or its home changes. */
+/* Book the run time of @p so far, before that is read or its node or its home changes. */
 void affine_account(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
 	u64 delta = p->se.sum_exec_runtime - ae->accounted;
+
+	lockdep_assert(lockdep_is_held(&p->pi_lock) || lockdep_is_held(__rq_lockp(task_rq(p))));
 
 	ae->accounted += delta;
 	if (ae->home == NUMA_NO_NODE)

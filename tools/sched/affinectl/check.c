@@ -54,7 +54,8 @@ static void check_sysctls(void)
 	char path[128], line[256];
 
 	if (file_starts(SYSCTL_DIR "sched_affine_enabled", "0"))
-		say("blocked", "the kill switch is off: kernel.sched_affine_enabled is 0");
+		say("blocked",
+		    "the kill switch has turned the class off: kernel.sched_affine_enabled is 0");
 	else
 		say("ok", "the kill switch leaves the class on");
 

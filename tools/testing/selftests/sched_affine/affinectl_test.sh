@@ -153,7 +153,7 @@ example_of_the_manual_works() {
 	expect 1 'Invalid argument' "$here/example" 999
 }
 
-[ "$(cat /proc/sys/kernel/sched_affine_enabled)" = 1 ] || skip_all "the kill switch is off"
+[ "$(cat /proc/sys/kernel/sched_affine_enabled)" = 1 ] || skip_all "the class is switched off"
 
 run_cases run_sets_the_home run_keeps_nice_and_status best_effort_runs_anyway \
 	mistakes_are_named permission_is_named set_and_unset_reach_every_thread \

@@ -3,6 +3,7 @@
  * CPUs and memory that go away and come back, and suspend.
  */
 #include <glob.h>
+#include <pthread.h>
 
 #include "lib/test.h"
 
@@ -47,6 +48,38 @@ static void node_goes_and_comes_back(void)
 		  percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)), 90);
 	CHECK_EQ(home_of(fixed->tid), node);
 	CHECK_MIN("the fixed task at home, %", node_pct(fixed, node), 50);
+}
+
+static void *sleep_on_first_cpu(void *tid)
+{
+	pin(0, topo.first_cpu[home_of(0)]);
+	__atomic_store_n((pid_t *)tid, gettid(), __ATOMIC_RELEASE);
+	for (;;)
+		pause();
+	return NULL;
+}
+
+static void sleeper_on_an_offline_cpu_moves_with_its_process(void)
+{
+	int home = topo.node[topo.nr_nodes - 1];
+	static pid_t sleeper;
+	struct area area;
+	pthread_t thread;
+
+	need_even_nodes(2, 2);
+	CHECK_EQ(set_home(0, home, 0), 0);
+	area_create(&area, MIB / 4);
+	pthread_create(&thread, NULL, sleep_on_first_cpu, &sleeper);
+	WAIT_FOR(__atomic_load_n(&sleeper, __ATOMIC_ACQUIRE), 1000);
+	sleep_ms(50);
+	unpin(sleeper);
+	CHECK_EQ(home_of(sleeper), home);
+
+	set_cpu_online(topo.first_cpu[home], false);
+	jobs_start_fixed(topo.cpus_on[home], home);
+
+	CHECK_MAX("ms until it moves", WORK_UNTIL(&area, home_of(0) != home, 5000), 5000);
+	CHECK_EQ(home_of(sleeper), home_of(0));
 }
 
 /* For a machine that was booted with maxcpus=, and has not had the rest yet. */
@@ -156,6 +189,7 @@ static void home_loses_all_its_memory(void)
 static const struct test tests[] = {
 	CASE(late_cpus_get_their_share, "balance_interval_ms=0"),
 	SCENARIO(node_goes_and_comes_back, NULL),
+	CASE(sleeper_on_an_offline_cpu_moves_with_its_process, "balance_interval_ms=0"),
 	CASE(homes_survive_suspend, "enabled=0"),
 	CASE(home_loses_all_its_memory, "enabled=0"),
 };

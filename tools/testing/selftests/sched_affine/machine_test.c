@@ -68,7 +68,7 @@ static void cpuless_node_is_never_a_home(void)
 /* For nodes of unequal size, and for node ids with gaps. */
 static void pools_fill_by_their_size(void)
 {
-	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	need_all_nodes(2);
 
 	for (int i = 0; i < topo.nr_nodes; i++) {
 		CHECK_EQ(set_home(0, topo.node[i], 0), 0);
@@ -146,7 +146,39 @@ static void one_node_behaves_as_normal(void)
 	CHECK_EQ(pools_sum("rotate_in"), 0);
 }
 
+/* As on a host that has set nearly all its memory aside for virtual machines. */
+static void fill_all_nodes(void)
+{
+	need_even_nodes(2, 2);
+	for (int i = 0; i < topo.nr_nodes; i++)
+		fill_node(topo.node[i], node_meminfo_kb(topo.node[i], "MemTotal") / 14);
+
+	sleep_ms(100);
+	CHECK_EQ(pools_sum("spare_kb"), 0);
+}
+
+static void full_nodes_keep_a_script_together(void)
+{
+	fill_all_nodes();
+	enter_class();
+	for (int i = 0; i < 10; i++)
+		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
+
+	CHECK_EQ(homed_on(home_of(0)), jobs_count());
+	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 95);
+}
+
+static void full_nodes_are_still_balanced(void)
+{
+	fill_all_nodes();
+	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4, .set_home = true,
+						      .home = topo.node[0] });
+	check_even_homes();
+}
+
 static const struct test tests[] = {
+	CASE(full_nodes_keep_a_script_together, "enabled=0"),
+	CASE(full_nodes_are_still_balanced, "balance_interval_ms=0"),
 	SCENARIO(memoryless_nodes_come_last, "placement=0"),
 	SCENARIO(cpuless_node_is_never_a_home, NULL),
 	SCENARIO(pools_fill_by_their_size, "placement=0"),

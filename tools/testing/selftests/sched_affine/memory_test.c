@@ -17,7 +17,7 @@
 
 static void start_on(int node, int flags, struct area *area, size_t bytes, bool huge)
 {
-	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	need_all_nodes(2);
 	CHECK_EQ(set_home(0, node, flags), 0);
 	area_reserve(area, bytes, huge);
 	area_fill(area);
@@ -185,35 +185,12 @@ static void migration_is_rate_limited(void)
 	CHECK_RANGE("MiB in 2 s at 8 MiB/s", area_share(&area, LAST) * 32 / 100, 10, 19);
 }
 
-/* Leave @kb free on @node, with memory that a sleeping child holds. */
-static void fill_node(int node, long kb)
-{
-	int *done = shared_alloc(sizeof(*done));
-	unsigned long mask = 1UL << node;
-	struct area area;
-
-	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
-		skip("would fill a node of more than 4 GiB");
-
-	if (!fork()) {
-		set_policy(0, SCHED_OTHER, 0);
-		syscall(SYS_set_mempolicy, MPOL_PREFERRED, &mask, MAX_NODES + 1);
-		area_reserve(&area, (node_meminfo_kb(node, "MemFree") - kb) * 1024, true);
-		area_fill(&area);
-		__atomic_store_n(done, 1, __ATOMIC_RELEASE);
-		for (;;)
-			pause();
-	}
-
-	WAIT_FOR(__atomic_load_n(done, __ATOMIC_ACQUIRE), 60000);
-}
-
 static void migration_stops_short_of_the_watermark(void)
 {
 	long long reclaim;
 	struct area area;
 
-	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	need_all_nodes(2);
 	fill_node(LAST, 56 * 1024);
 	start_on(FIRST, 0, &area, 96 * MIB, false);
 	reclaim = vmstat("pageoutrun");
@@ -244,7 +221,7 @@ static void running_process_is_adopted_where_its_memory_is(void)
 	int threads = topo.cpus_on[LAST] < 4 ? topo.cpus_on[LAST] : 4;
 	long long moved;
 
-	need_nodes(topo.nr_nodes > 2 ? topo.nr_nodes : 2);
+	need_all_nodes(2);
 	pin_to_node(0, LAST);
 	jobs_start(threads, &(struct job_spec){ .start = BY_THREAD, .bytes = 200 * MIB / threads });
 	jobs_wait_ready();
@@ -320,6 +297,31 @@ static void process_with_idle_threads_gets_one_home(void)
 	jobs_measure(500);
 	CHECK(home_of(0) >= 0 && homed_on(home_of(0)) == jobs_count());
 	CHECK_MIN("local, %", local_pct(), 95);
+}
+
+static void process_that_half_fills_its_node_gets_one_home(void)
+{
+	long kb = node_meminfo_kb(LAST, "MemFree");
+	int idle = 2 * topo.nr_cpus;
+	struct area area;
+	pthread_t thread;
+
+	need_even_nodes(2, 2);
+	if (kb > 4L << 20)
+		skip("would fill a node of more than 4 GiB");
+
+	pin_to_node(0, LAST);
+	enter_class();
+	area_reserve(&area, kb * 1024 / 5 * 3, true);
+	area_fill(&area);
+	unpin(0);
+
+	for (int i = 0; i < idle; i++)
+		pthread_create(&thread, NULL, idle_thread, NULL);
+	CHECK(pool_stat(LAST, "homed_tasks") < idle);
+
+	CHECK_MAX("ms until all threads are with the memory",
+		  WORK_UNTIL(&area, pool_stat(LAST, "homed_tasks") > idle, 3000), 3000);
 }
 
 static void balancer_moves_a_process_whole(void)
@@ -401,6 +403,7 @@ static const struct test tests[] = {
 	SCENARIO(running_process_is_adopted_where_its_memory_is, "enabled=0"),
 	CASE(one_home_takes_no_hinting_faults, "enabled=0"),
 	CASE(process_with_idle_threads_gets_one_home, "balance_interval_ms=0"),
+	CASE(process_that_half_fills_its_node_gets_one_home, "balance_interval_ms=0"),
 	CASE(balancer_moves_a_process_whole, "balance_interval_ms=0"),
 	CASE(jobs_that_fit_move_no_page, NULL),
 	SCENARIO(surplus_job_moves_no_page, NULL),

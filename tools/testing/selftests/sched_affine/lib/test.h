@@ -29,7 +29,9 @@ int run_tests(const struct test *tests, int nr, int argc, char **argv);
 
 void check_at(int line, bool ok, const char *fmt, ...) __printf(3, 4);
 void check_range_at(int line, const char *what, double value, double min, double max);
+void note_control(const char *what, double value);
 void __noreturn skip(const char *why);
+bool books_balance(void);
 
 /* A failed check is reported, and the case goes on. */
 #define CHECK(cond)	check_at(__LINE__, cond, "%s", #cond)
@@ -55,8 +57,10 @@ void __noreturn skip(const char *why);
 #define WAIT_FOR(cond, limit_ms)	WAIT_DOING(sleep_ms(20), cond, limit_ms)
 #define WORK_UNTIL(area, cond, limit_ms) WAIT_DOING(work_for_ms(area, 20), cond, limit_ms)
 
+/* scenario.c */
 void need_root(void);
 void need_nodes(int nr);
+void need_all_nodes(int nr);
 void need_even_nodes(int nr, int min_cpus);
 void enter_class(void);
 void become_nobody(void);
@@ -64,7 +68,14 @@ void in_child(void (*fn)(void));
 void jobs_start_fixed(int nr, int home);
 void occupy_node(int node, int policy);
 void jobs_settle(int nr, const struct job_spec *spec);
-bool books_balance(void);
+void fill_node(int node, long kb);
+
+/* Of the jobs since the last jobs_measure(). */
+double local_pct(void);
+double busy_pct(unsigned int ms);
+double node_pct(const struct job *job, int node);
+int homed_on(int node);
+void check_even_homes(void);
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 
@@ -80,13 +91,5 @@ const char *make_cgroup(const char *name, const char *controller);
 void set_cpuset(const char *group, const cpu_set_t *cpus);
 void set_quota(const char *group, const char *quota);
 int join_cgroup(const char *group, pid_t pid);
-
-/* Of the jobs since the last jobs_measure(). */
-double local_pct(void);
-double busy_pct(unsigned int ms);
-double node_pct(const struct job *job, int node);
-int homed_on(int node);
-void check_even_homes(void);
-void note_control(const char *what, double value);
 
 #endif /* SCHED_AFFINE_TEST_H */
