@@ -32,7 +32,10 @@ bool affine_pass_due(struct affine_pressure *pressure)
 	return true;
 }
 
-/* The nearest pool that should take @unit from @home; among equals where @p runs, or the best. */
+/*
+ * Of the pools that should take @unit from @home: one with memory to spare, then the
+ * nearest, then where @p runs, then the best.
+ */
 static int affine_find_dst(struct task_struct *p, int home, const struct affine_unit *unit,
 			   struct affine_view *best)
 {
@@ -55,7 +58,8 @@ static int affine_find_dst(struct task_struct *p, int home, const struct affine_
 			continue;
 
 		if (best_node != NUMA_NO_NODE)
-			cmp = node_distance(home, node) - node_distance(home, best_node) ?:
+			cmp = affine_compare_memory(&dst, best) ?:
+			      node_distance(home, node) - node_distance(home, best_node) ?:
 			      (best_node == task_node(p)) - (node == task_node(p)) ?:
 			      affine_compare(&dst, best, &unit->demand);
 		if (cmp < 0) {

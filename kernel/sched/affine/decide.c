@@ -44,6 +44,12 @@ bool affine_exceeds(const struct affine_view *a, const struct affine_view *b, un
 	return above(load_level(a, a->demand.load), load_level(b, b->demand.load), pct);
 }
 
+/* Memory to spare beats being short of it, which beats having none. Less than 0 for @a. */
+int affine_compare_memory(const struct affine_view *a, const struct affine_view *b)
+{
+	return !a->spare_pages - !b->spare_pages ?: b->has_memory - a->has_memory;
+}
+
 /*
  * Group weights drift while a burst of tasks starts, so counting tasks is more
  * exact than weighing them until the loads are this many percent apart.
@@ -65,10 +71,11 @@ int affine_compare(const struct affine_view *a, const struct affine_view *b,
 		   const struct affine_demand *unit)
 {
 	bool fits = affine_fits(a, unit->busy, a->cpus);
+	int memory = affine_compare_memory(a, b);
 	u64 level_a, level_b, slack;
 
-	if (!a->spare_pages != !b->spare_pages)
-		return a->spare_pages ? -1 : 1;
+	if (memory)
+		return memory;
 
 	if (fits != affine_fits(b, unit->busy, b->cpus))
 		return fits ? -1 : 1;
@@ -123,7 +130,7 @@ bool affine_should_move(const struct affine_view *src, const struct affine_view 
 	if (!affine_crowded(src) || !affine_crowds_out(src, unit))
 		return false;
 
-	if ((src->spare_pages && !dst->spare_pages) || dst->free_pages < pages)
+	if (affine_compare_memory(src, dst) < 0 || dst->free_pages < pages)
 		return false;
 
 	if (affine_fits(dst, unit->busy, dst->cores))
@@ -277,7 +284,7 @@ bool affine_should_gather(const struct affine_view *home, const struct affine_vi
 {
 	struct affine_view joined = *dst, both = *home;
 
-	if (home->spare_pages && !dst->spare_pages)
+	if (affine_compare_memory(home, dst) < 0)
 		return false;
 
 	if (affine_fits(dst, unit->busy, dst->cores))

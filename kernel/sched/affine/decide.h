@@ -29,6 +29,7 @@ struct affine_demand {
  * @cpus: how many of its CPUs the task may use, at least 1
  * @cores: how many cores those are, at least 1
  * @capacity: what real-time tasks and interrupts leave of them, at least 1
+ * @has_memory: the node has memory, and the task may use it
  * @spare_pages: memory that the task could take; 0 if the node is short of it
  * @free_pages: memory that pages could be moved into, which page cache is not
  */
@@ -37,6 +38,7 @@ struct affine_view {
 	unsigned int		cpus;
 	unsigned int		cores;
 	unsigned long		capacity;
+	bool			has_memory;
 	unsigned long		spare_pages;
 	unsigned long		free_pages;
 };
@@ -46,6 +48,7 @@ void affine_demand_sub(struct affine_demand *sum, const struct affine_demand *d)
 
 bool affine_fits(const struct affine_view *pool, unsigned long busy, unsigned int cpus);
 bool affine_exceeds(const struct affine_view *a, const struct affine_view *b, unsigned int pct);
+int affine_compare_memory(const struct affine_view *a, const struct affine_view *b);
 int affine_compare(const struct affine_view *a, const struct affine_view *b,
 		   const struct affine_demand *unit);
 

@@ -20,6 +20,7 @@ static struct affine_view pool(unsigned int cpus, unsigned int nr, unsigned long
 		.cpus		= cpus,
 		.cores		= cpus,
 		.capacity	= cpus * AFFINE_TASK,
+		.has_memory	= true,
 		.spare_pages	= 1000,
 		.free_pages	= 1000,
 	};
@@ -66,10 +67,14 @@ static void placement_weighs_full_pools(struct kunit *test)
 
 static void placement_puts_short_memory_last(struct kunit *test)
 {
-	struct affine_view full = hogs(4, 0);
+	struct affine_view full = hogs(4, 4), bare = hogs(4, 0);
 
 	full.spare_pages = 0;
 	KUNIT_EXPECT_GT(test, compare(full, hogs(4, 8)), 0);
+
+	bare.spare_pages = 0;
+	bare.has_memory = false;
+	KUNIT_EXPECT_GT(test, compare(bare, full), 0);
 }
 
 static void balancer_mends_but_never_mirrors(struct kunit *test)
@@ -139,6 +144,8 @@ static void balancer_needs_room_for_the_pages(struct kunit *test)
 	KUNIT_EXPECT_FALSE(test, moves(src, dst));
 	src.spare_pages = 0;
 	KUNIT_EXPECT_TRUE(test, moves(src, dst));
+	dst.has_memory = false;
+	KUNIT_EXPECT_FALSE(test, moves(src, dst));
 }
 
 static int vote(unsigned long a, unsigned long b, unsigned long c, unsigned long quorum)

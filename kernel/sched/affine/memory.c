@@ -79,7 +79,7 @@ int affine_locate_memory(struct task_struct *p)
 	unsigned long cursor = 0;
 	struct mm_struct *mm;
 
-	if (nr_node_ids == 1)
+	if (!static_branch_unlikely(&sched_affine_key))
 		return NUMA_NO_NODE;
 
 	mm = get_task_mm(p);

@@ -62,13 +62,13 @@ static int affine_best_node(struct task_struct *p, int origin, struct affine_vie
 	return best_node;
 }
 
-/* Has the pool in @view memory to spare, or else no other that @p could have? */
+/* Has the pool in @view memory to spare, or else as much as any that @p could have? */
 bool affine_memory_will_do(struct task_struct *p, const struct affine_view *view)
 {
 	struct affine_view best;
 
 	return view->spare_pages || affine_best_node(p, task_node(p), &best) == NUMA_NO_NODE ||
-	       !best.spare_pages;
+	       affine_compare_memory(view, &best) <= 0;
 }
 
 /* Give @p, which is current or new, the best home for @old, unless the user is quicker. */

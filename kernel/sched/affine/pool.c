@@ -319,6 +319,15 @@ void affine_pool_read(int node, struct affine_view *view)
 	affine_demand_add(&view->demand, &charged);
 }
 
+static bool affine_may_allocate(struct task_struct *p, int node)
+{
+#ifdef CONFIG_CPUSETS
+	if (!node_isset(node, p->mems_allowed))
+		return false;
+#endif
+	return node_state(node, N_MEMORY);
+}
+
 /*
  * The pool of @node, cut down to the CPUs and memory that @p may use. All of its
  * demand is taken to fall on those, since tasks that are confined are usually
@@ -341,10 +350,9 @@ void affine_pool_view(struct task_struct *p, int node, struct affine_view *view)
 	view->cores = max(view->cores, 1U);
 	view->capacity = max(view->capacity, 1UL);
 
-#ifdef CONFIG_CPUSETS
-	if (!node_isset(node, p->mems_allowed))
+	view->has_memory = affine_may_allocate(p, node);
+	if (!view->has_memory)
 		view->spare_pages = 0;
-#endif
 }
 
 static int __init affine_pool_init(void)

@@ -71,6 +71,23 @@ static void kill_switch_stops_and_recovers(void)
 	CHECK_MIN("at home when on again, %", node_pct(NULL, second), 98);
 }
 
+/* Had its page tables been walked, the task would get the first node as its home. */
+static void kill_switch_leaves_memory_unread(void)
+{
+	struct area area;
+
+	need_nodes(2);
+	set_numa_balancing(0);
+	set_tunable("enabled", 0);
+	pin_to_node(0, topo.node[0]);
+	area_create(&area, 16 * MIB);
+	pin_to_node(0, topo.node[1]);
+	unpin(0);
+
+	enter_class();
+	CHECK_EQ(home_of(0), topo.node[1]);
+}
+
 static void sysctls_refuse_bad_values(void)
 {
 	static const char * const bad[] = { "-1", "4294967296", "on", "1x" };
@@ -221,6 +238,7 @@ static void task_file_is_safe_during_exit(void)
 
 static const struct test tests[] = {
 	CASE(kill_switch_stops_and_recovers, "attract=0"),
+	CASE(kill_switch_leaves_memory_unread, NULL),
 	CASE(sysctls_refuse_bad_values, NULL),
 	CASE(sysctls_work_at_both_ends, NULL),
 	CASE(task_file_accounts_for_run_time, NULL),

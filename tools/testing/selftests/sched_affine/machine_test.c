@@ -147,19 +147,19 @@ static void one_node_behaves_as_normal(void)
 }
 
 /* As on a host that has set nearly all its memory aside for virtual machines. */
-static void fill_all_nodes(void)
+static void fill_nodes(int nr)
 {
 	need_even_nodes(2, 2);
-	for (int i = 0; i < topo.nr_nodes; i++)
+	for (int i = 0; i < nr; i++)
 		fill_node(topo.node[i], node_meminfo_kb(topo.node[i], "MemTotal") / 14);
 
 	sleep_ms(100);
-	CHECK_EQ(pools_sum("spare_kb"), 0);
+	for (int i = 0; i < nr; i++)
+		CHECK_EQ(pool_stat(topo.node[i], "spare_kb"), 0);
 }
 
-static void full_nodes_keep_a_script_together(void)
+static void script_stays_together(void)
 {
-	fill_all_nodes();
 	enter_class();
 	for (int i = 0; i < 10; i++)
 		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
@@ -168,17 +168,58 @@ static void full_nodes_keep_a_script_together(void)
 	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 95);
 }
 
+static void full_nodes_keep_a_script_together(void)
+{
+	fill_nodes(topo.nr_nodes);
+
+	/* This process has too many children now to be a script. */
+	in_child(script_stays_together);
+}
+
 static void full_nodes_are_still_balanced(void)
 {
-	fill_all_nodes();
+	fill_nodes(topo.nr_nodes);
 	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4, .set_home = true,
 						      .home = topo.node[0] });
 	check_even_homes();
 }
 
+static void full_nodes_take_the_overflow_last(void)
+{
+	int home = topo.node[0], near = topo.node[1];
+
+	need_nodes(3);
+	if (node_distance(home, near) >= node_distance(home, topo.node[2]))
+		skip("needs the first two nodes to be the nearest");
+
+	fill_nodes(2);
+	jobs_settle(2 * topo.cpus_on[home], &(struct job_spec){ .bytes = MIB / 4, .set_home = true,
+								.home = home });
+	CHECK_EQ(homed_on(home), topo.cpus_on[home]);
+	CHECK_EQ(homed_on(near), 0);
+}
+
+static void full_node_beats_a_forbidden_one(void)
+{
+	const char *group = make_cgroup("mems", "cpuset");
+	int node = topo.node[1];
+	char text[16];
+
+	fill_nodes(topo.nr_nodes);
+	snprintf(text, sizeof(text), "%d", node);
+	CHECK_EQ(write_file(text, "%s/cpuset.mems", group), 0);
+	CHECK_EQ(join_cgroup(group, 0), 0);
+
+	enter_class();
+	jobs_settle(2 * topo.cpus_on[node], &hog);
+	CHECK_EQ(homed_on(node), jobs_count());
+}
+
 static const struct test tests[] = {
 	CASE(full_nodes_keep_a_script_together, "enabled=0"),
 	CASE(full_nodes_are_still_balanced, "balance_interval_ms=0"),
+	CASE(full_nodes_take_the_overflow_last, "balance_interval_ms=0"),
+	CASE(full_node_beats_a_forbidden_one, NULL),
 	SCENARIO(memoryless_nodes_come_last, "placement=0"),
 	SCENARIO(cpuless_node_is_never_a_home, NULL),
 	SCENARIO(pools_fill_by_their_size, "placement=0"),
