@@ -62,8 +62,8 @@ int affine_compare_memory(const struct affine_view *a, const struct affine_view 
  * @b: the other, without @unit
  * @unit: the work
  *
- * In order: a pool with memory to spare, one with a CPU to spare, one that is
- * clearly less loaded, and one with fewer tasks for its size.
+ * In order: a pool that is better off for memory, one with a CPU to spare, one
+ * that is clearly less loaded, and one with fewer tasks for its size.
  *
  * Return: less than 0 for @a, more than 0 for @b, and 0 for a tie.
  */

@@ -62,7 +62,7 @@ static int affine_best_node(struct task_struct *p, int origin, struct affine_vie
 	return best_node;
 }
 
-/* Has the pool in @view memory to spare, or else as much as any that @p could have? */
+/* Is no pool that @p could have better off for memory than the one in @view? */
 bool affine_memory_will_do(struct task_struct *p, const struct affine_view *view)
 {
 	struct affine_view best;
@@ -175,7 +175,7 @@ bool affine_place_child(struct task_struct *p, int home, bool fixed)
 	if (fixed || mode == AFFINE_PLACE_NEVER || !affine_span_known(p))
 		goto inherit;
 
-	affine_view_without(current, home, &view);
+	affine_pool_view(p, home, &view);
 	may_stay = affine_eligible(p, home);
 
 	if (!thread && may_stay && affine_is_script(current) && affine_memory_will_do(p, &view)) {

@@ -2,7 +2,9 @@
 /*
  * Allocation at home, and what overrides it.
  */
+#include <fcntl.h>
 #include <linux/mempolicy.h>
+#include <linux/sched.h>
 #include <sys/syscall.h>
 
 #include "lib/test.h"
@@ -126,12 +128,35 @@ static void cpuset_wins(void)
 	CHECK_EQ(home_of(0), topo.node[0]);
 }
 
+/* An only child would stay with its parent, but its own cpuset has no memory there. */
+static void child_in_a_cpuset_is_placed_by_its_memory(void)
+{
+	struct clone_args args = { .flags = CLONE_INTO_CGROUP, .exit_signal = SIGCHLD };
+	const char *group = make_cgroup("mems", "cpuset");
+	char text[16];
+	pid_t pid;
+
+	need_nodes(2);
+	snprintf(text, sizeof(text), "%d", topo.node[1]);
+	CHECK_EQ(write_file(text, "%s/cpuset.mems", group), 0);
+	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
+
+	args.cgroup = open(group, O_DIRECTORY);
+	pid = syscall(SYS_clone3, &args, sizeof(args));
+	if (pid < 0)
+		err(1, "clone3");
+	if (!pid)
+		_exit(home_of(0) != topo.node[1]);
+	CHECK_EQ(wait_for(pid), 0);
+}
+
 static const struct test tests[] = {
 	CASE(guest_allocates_at_home, "alloc_home=0"),
 	SCENARIO(full_home_spills, NULL),
 	SCENARIO(memory_policy_wins, NULL),
 	SCENARIO(bound_task_gets_that_home, "enabled=0"),
 	CASE(cpuset_wins, NULL),
+	CASE(child_in_a_cpuset_is_placed_by_its_memory, "enabled=0"),
 };
 
 int main(int argc, char **argv)
