@@ -176,11 +176,17 @@ static void full_nodes_keep_a_script_together(void)
 	in_child(script_stays_together);
 }
 
+/* A job may go to the nearest pool and then on, and cools down for 2 s before each move. */
+static void overload(int home, int nr)
+{
+	jobs_start(nr, &(struct job_spec){ .bytes = MIB / 4, .set_home = true, .home = home });
+	sleep_ms(6000);
+}
+
 static void full_nodes_are_still_balanced(void)
 {
 	fill_nodes(topo.nr_nodes);
-	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4, .set_home = true,
-						      .home = topo.node[0] });
+	overload(topo.node[0], topo.nr_cpus);
 	check_even_homes();
 }
 
@@ -193,8 +199,7 @@ static void full_nodes_take_the_overflow_last(void)
 		skip("needs the first two nodes to be the nearest");
 
 	fill_nodes(2);
-	jobs_settle(2 * topo.cpus_on[home], &(struct job_spec){ .bytes = MIB / 4, .set_home = true,
-								.home = home });
+	overload(home, 2 * topo.cpus_on[home]);
 	CHECK_EQ(homed_on(home), topo.cpus_on[home]);
 	CHECK_EQ(homed_on(near), 0);
 }
