@@ -224,12 +224,19 @@ static void forks_and_execs_fail_and_are_killed(void)
 	CHECK_MIN("forks refused", read_value("max", "%s/pids.events", group), 1);
 }
 
+static void wake_poller(int ring)
+{
+	syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0);
+	sleep_ms(20);
+}
+
 /* The polling thread of a ring runs in the class, and never goes to user space. */
 static void io_thread_runs_its_work(void)
 {
 	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 60000 };
 	int home = topo.node[topo.nr_nodes - 1], ring;
-	long long returns = pool_stat(home, "return_in");
+	long long returns;
+	char ran[32];
 	pid_t tid = 0;
 
 	need_nodes(2);
@@ -238,10 +245,13 @@ static void io_thread_runs_its_work(void)
 	if (ring < 0)
 		skip("needs io_uring");
 
-	syscall(SYS_io_uring_enter, ring, 0, 0, IORING_ENTER_SQ_WAKEUP, NULL, 0);
 	WAIT_FOR((tid = read_value("SqThread", "/proc/self/fdinfo/%d", ring)) > 0, 10000);
-	sleep_ms(500);
 
+	/* A wakeup is lost if it comes before the thread first sleeps. */
+	snprintf(ran, sizeof(ran), "node%d_runtime_ns", topo.node[0]);
+	CHECK(WAIT_DOING(wake_poller(ring), task_stat(tid, ran) > 500 * 1000000LL, 10000) <= 10000);
+
+	returns = pool_stat(home, "return_in");
 	CHECK_EQ(set_home(tid, home, HOME_FIXED), 0);
 	CHECK(WAIT_FOR(pool_stat(home, "return_in") > returns, 10000) <= 10000);
 }
