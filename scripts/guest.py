@@ -15,6 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional
 
+import costs
 import topology
 
 SCRIPTS = Path(__file__).resolve().parent
@@ -24,6 +25,9 @@ MODES = {
     "counted": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm"],
     # Counted at 4 ns an instruction, for programs that judge by the clock and spin for long.
     "coarse": ["-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off", "-rtc", "clock=vm"],
+    # Counted, in the emulator of scripts/timed. It finds no firmware by itself.
+    "timed": ["-accel", "tcg,thread=single,timed={costs}", "-icount", "shift=0,sleep=off",
+              "-rtc", "clock=vm", "-L", "/usr/share/qemu", "-L", "/usr/share/seabios"],
 }
 
 
@@ -64,6 +68,10 @@ class Guest:
     extras: tuple[str, ...] = ()
     # A kernel to boot instead of the flavour's.
     image: str = ""
+    # For the timed mode: a name in costs.PROFILES.
+    costs: str = "xeon"
+    # The options of a -drive to attach as /dev/vda.
+    drive: str = ""
 
     @property
     def arch(self) -> str:
@@ -83,6 +91,11 @@ def build(flavour: str) -> Path:
     return Path(script("build", flavour))
 
 
+@functools.cache
+def emulator() -> str:
+    return script("emulator")
+
+
 def parallelism() -> int:
     """How many guests to run at a time."""
     return int(os.environ.get("JOBS") or min(len(os.sched_getaffinity(0)), 6))
@@ -99,14 +112,28 @@ def busybox(arch: str) -> Path:
     return next(Path(script("unpack", "trixie", arch, "busybox-static")).rglob("bin/busybox"))
 
 
+def validate(guest: Guest) -> None:
+    """Raises ValueError, with the reason, if there can be no such guest."""
+    cpus = sum(topology.parse(guest.topology).cpus)
+    if guest.mode == "timed" and cpus > costs.MAX_CPUS:
+        raise ValueError(f"topology '{guest.topology}' has {cpus} CPUs, and the timed mode "
+                         f"supports {costs.MAX_CPUS}")
+    if guest.mode == "timed" and guest.arch != "x86_64":
+        raise ValueError(f"the timed mode emulates x86-64, not {guest.arch}")
+
+
 def prepare(*guests: Guest) -> None:
     """Do everything slow that guests share, before any of them starts."""
+    for guest in guests:
+        validate(guest)
     script("deps", "guest")
     for guest in guests:
         if not guest.image:
             build(guest.flavour)
         tools_for(guest)
         busybox(guest.arch)
+        if guest.mode == "timed":
+            emulator()
 
 
 def install(root: Path, source: Path, target: str) -> None:
@@ -140,6 +167,8 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
             shutil.copy(program, root / "tests")
     if guest.mode == "counted":
         shutil.copy(build(guest.flavour) / "halt/halt.ko", root)
+    if guest.mode == "timed":
+        install(root, tools / "timed", "usr/bin")
 
     for extra in guest.extras:
         source, _, target = extra.partition("=")
@@ -160,8 +189,11 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
 def qemu_command(guest: Guest, initramfs: Path) -> list[str]:
     machine = MACHINES[guest.arch]
     append = f"{machine.append} quiet panic=-1 oops=panic kunit.enable=0 {guest.append}"
-    return [*machine.qemu.split(), "-nodefaults", "-no-reboot", "-display", "none",
-            *MODES[guest.mode], *topology.parse(guest.topology).qemu_options(),
+    qemu, *board = machine.qemu.split()
+    mode = [word.format(costs=costs.PROFILES[guest.costs].option()) for word in MODES[guest.mode]]
+    drive = ["-drive", f"if=virtio,format=raw,{guest.drive}"] if guest.drive else []
+    return [emulator() if guest.mode == "timed" else qemu, *board, "-nodefaults", "-no-reboot",
+            "-display", "none", *mode, *drive, *topology.parse(guest.topology).qemu_options(),
             "-kernel", guest.image or str(build(guest.flavour) / machine.image),
             "-initrd", str(initramfs), "-append", append]
 
@@ -242,6 +274,8 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("-t", "--topology", default="4x4", help=topology.HELP)
     parser.add_argument("-m", "--mode", choices=MODES, default="parallel")
+    parser.add_argument("-c", "--costs", choices=costs.PROFILES, default="xeon",
+                        help="the timed mode's profile (default: xeon)")
     parser.add_argument("-k", "--kernel", default="guest", help="a flavour of scripts/build")
     parser.add_argument("-i", "--image", default="", help="boot this kernel, not the flavour's")
     parser.add_argument("-a", "--append", default="", help="kernel parameters")
@@ -252,9 +286,8 @@ def main() -> int:
     args = parser.parse_args()
 
     guest = Guest(args.topology, args.mode, args.kernel, args.append, tuple(args.extra),
-                  args.image)
+                  args.image, args.costs)
     try:
-        topology.parse(guest.topology)
         prepare(guest)
         if args.command is None:
             return shell(guest)
