@@ -6,24 +6,23 @@ import os
 import sys
 from collections import defaultdict
 from pathlib import Path
-from statistics import median
+from statistics import geometric_mean, median
 from typing import Any, Optional
 
 import matplotlib.pyplot as plt
 
-from bench import Store
-from bench_plan import ROWS, Case, Target, all_cases
+from bench_case import Case, Target
+from bench_plan import ROWS
+from bench_store import Store, record
 
 LABELS = {
-    "time_s": "time, s", "local_pct": "local, %", "vs_ideal": "time / ideal",
-    "spread": "slowest / fastest", "pages_moved": "pages moved", "moves_per_s": "moves / s",
-    "same_node_pct": "messages within a node, %", "hog_cpu_s": "hogs' CPU time, s",
-    "frames_per_s": "frames / s", "p99_wakeup_us": "99th percentile wakeup, us",
-    "wasted_pct": "idle while a thread waits, %", "lost_pct": "instructions lost, %",
+    "time_s": "time, s", "local_pct": "misses served locally, %", "idle_pct": "idle, %",
+    "pages_moved": "pages moved", "spread": "slowest / fastest", "p99_ms": "p99 latency, ms",
+    "hog_cpu_s": "hogs' CPU time, s", "frames_per_s": "frames / s",
+    "p99_wakeup_us": "99th percentile wakeup, us", "lost_pct": "instructions lost, %",
     "mmap_lock_us": "longest mmap_lock hold, us",
 }
-PLOTTED = ("surplus", "sdet", "hackbench", "2002")
-COLOURS = {"affine": "#d55e00", "fair": "#0072b2", "fair-off": "#56b4e9", "bound": "#999999",
+COLOURS = {"affine": "#d55e00", "fair": "#0072b2", "fair-off": "#56b4e9", "pinned": "#999999",
            "B": "#009e73", "C": "#f0e442", "D": "#cc79a7", "E": "#333333"}
 
 Values = dict[tuple[str, str, str], list[float]]
@@ -62,45 +61,73 @@ def miss(case: Case, target: Target, values: Values) -> Optional[str]:
 
 
 def table(cases: list[Case], metrics: list[str], values: Values) -> list[str]:
-    lines = ["| Case | Scheduler | " + " | ".join(LABELS[name] for name in metrics) + " |",
-             "|---" * (2 + len(metrics)) + "|"]
+    lines = ["| Case | Scheduler | runs | " + " | ".join(LABELS[name] for name in metrics) + " |",
+             "|---" * (3 + len(metrics)) + "|"]
     for case in cases:
         for who in case.contenders:
-            title = f"{case.topology}, {case.name}" if who == case.contenders[0] else ""
-            lines.append(f"| {title} | {who} | " +
+            title = f"{case.machine}, {case.name}" if who == case.contenders[0] else ""
+            lines.append(f"| {title} | {who} | {len(values[case.key, who, metrics[0]])} | " +
                          " | ".join(cell(values[case.key, who, name]) for name in metrics) + " |")
     return lines
 
 
-def plot(cases: list[Case], title: str, metric: str, values: Values, path: Path) -> None:
-    """Bars of medians with their ranges. Times are drawn relative to the fair class's."""
-    topologies = list(dict.fromkeys(case.topology for case in cases))
-    rows = max(sum(case.topology == name for case in cases) for name in topologies)
-    figure, panels = plt.subplots(1, len(topologies), squeeze=False, layout="constrained",
-                                  figsize=(1 + 5.5 * len(topologies), 1.6 + 0.5 * rows))
+def by_machine(cases: list[Case]) -> dict[str, list[Case]]:
+    machines = defaultdict(list)
+    for case in cases:
+        machines[case.machine].append(case)
+    return machines
 
-    for topology, panel in zip(topologies, panels[0]):
-        shown = [case for case in cases if case.topology == topology]
+
+def comparison(cases: list[Case], values: Values) -> list[str]:
+    """For the cases that fair has run: each other contender's median time over fair's."""
+    others = ("affine", "pinned", "fair-off")
+    lines = [f"| {'Time / fair':44}| fair, s |" + "".join(f" {who:>8} |" for who in others),
+             "|" + "-" * 45 + "|--------:|" + "---------:|" * len(others)]
+
+    def add(title: str, fair: str, ratios: list[Optional[float]]) -> None:
+        lines.append(f"| {title:44}| {fair:>7} |" +
+                     "".join(f" {ratio:8.2f} |" if ratio else f" {'-':>8} |" for ratio in ratios))
+
+    measured = [case for case in cases if values[case.key, "fair", "time_s"]]
+    for machine, shown in by_machine(measured).items():
+        rows = []
+        for case in shown:
+            fair = median(values[case.key, "fair", "time_s"])
+            rows.append([median(runs) / fair if (runs := values[case.key, who, "time_s"]) else 0
+                         for who in others])
+            add(f"{machine}, {case.row}, {case.name}", f"{fair:.2f}", list(rows[-1]))
+        add(f"**{machine}, geometric mean**", "",
+            [geometric_mean(column) if all(column) else None for column in zip(*rows)])
+    return lines
+
+
+def plot(cases: list[Case], title: str, values: Values, path: Path) -> None:
+    """Bars of median times with their ranges, relative to the fair class's."""
+    machines = by_machine(cases)
+    sizes = [len(shown) + 2 for shown in machines.values()]
+    figure, panels = plt.subplots(len(machines), 1, squeeze=False, layout="constrained",
+                                  figsize=(9, 1 + 0.4 * sum(sizes)), height_ratios=sizes)
+
+    for (machine, shown), panel in zip(machines.items(), panels[:, 0]):
         for y, case in enumerate(shown):
-            fair = values[case.key, "fair", metric] or values[case.key, "fair-off", metric]
-            scale = median(fair) if metric == "time_s" and fair else 1
+            fair = values[case.key, "fair", "time_s"] or values[case.key, "fair-off", "time_s"]
             height = 0.8 / len(case.contenders)
-            for slot, who in enumerate(case.contenders):
-                if runs := [run / scale for run in values[case.key, who, metric]]:
+            for slot, who in enumerate(case.contenders if fair else ()):
+                if runs := [run / median(fair) for run in values[case.key, who, "time_s"]]:
                     mid = median(runs)
                     panel.barh(y - 0.4 + (slot + 0.5) * height, mid - 1, height, left=1,
                                color=COLOURS[who], label=None if y else who,
                                xerr=[[mid - min(runs)], [max(runs) - mid]],
                                error_kw={"linewidth": 0.7})
         panel.axvline(1, color="black", linewidth=0.8)
-        panel.set_yticks(range(len(shown)), [case.name for case in shown])
-        panel.invert_yaxis()
-        panel.set_title(topology)
-        panel.set_xlabel(("time / fair's" if metric == "time_s" else LABELS[metric]) +
-                         " (less is better)")
+        panel.set_yticks(range(len(shown)), [f"{case.row}, {case.name}" if case.costs else case.name
+                                             for case in shown])
+        panel.set_ylim(len(shown) - 0.5, -0.5)
+        panel.set_title(machine)
 
-    figure.suptitle(f"{title} (modelled)")
-    panels[0][-1].legend(loc="upper left", bbox_to_anchor=(1, 1))
+    figure.suptitle(title)
+    panels[-1, 0].set_xlabel("time / fair's (less is better)")
+    panels[0, 0].legend(loc="upper left", bbox_to_anchor=(1, 1))
     figure.savefig(path, dpi=80)
 
 
@@ -113,36 +140,42 @@ def write_csv(records: list[dict[str, Any]], path: Path) -> None:
 
 
 def main() -> None:
-    folder = Path(sys.argv[1])
-    cases = {case.key: case for case in all_cases() if case.key in sys.argv[2:]}
-    records: list[dict[str, Any]] = [
-        r for r in Store().records
-        if r["case"] in cases and r["command"] == cases[str(r["case"])].command]
+    folder, store = Path(sys.argv[1]), Store()
+    cases = [store.cases[key] for key in sys.argv[2:]]
+    done = {run: metrics for run, metrics in store.done.items() if run.case in cases}
     values: Values = defaultdict(list)
-    for record in records:
-        for metric in LABELS.keys() & record.keys():
-            values[record["case"], record["contender"], metric].append(record[metric])
+    for run, metrics in done.items():
+        for metric, value in metrics.items():
+            values[run.case.key, run.contender, metric].append(value)
 
-    misses = [f"- {case.key}: {text}" for case in cases.values() for target in case.targets
+    misses = [f"- {case.key}: {text}" for case in cases for target in case.targets
               if (text := miss(case, target, values))]
-    total = sum(len(case.targets) for case in cases.values())
+    total = sum(len(case.targets) for case in cases)
     summary = [f"{total - len(misses)} of {total} targets are met.", "", *misses]
 
     folder.mkdir(parents=True, exist_ok=True)
     lines = ["# Benchmark tables", "",
              "Written by `scripts/bench.py` from [runs.csv](runs.csv). Each cell is a median, with "
-             "its range. Times are **modelled**, in an emulator; no multi-socket machine was used.",
-             "", "## Targets that are missed", "", *summary]
-    for row, (title, metrics) in ROWS.items():
-        if shown := [case for case in cases.values() if case.row == row]:
-            lines += ["", f"## {title}", "", *table(shown, metrics.split(), values)]
-            if row in PLOTTED:
-                plot(shown, title, metrics.split()[0], values, folder / f"{row}.png")
-                lines += ["", f"![{title}]({row}.png)"]
+             "its range. The times of the real suite are **simulated**, and the others "
+             "**modelled**, in an emulator. No multi-socket machine was used."]
+    ratios = []
+    if real := [case for case in cases if case.costs]:
+        ratios = comparison(real, values)
+        plot(real, "Unmodified programs (simulated)", values, folder / "suite.png")
+        lines += ["", "## The real suite", "", *ratios, "", "![The real suite](suite.png)"]
+    lines += ["", "## Targets that are missed", "", *summary]
+    for row, (title, metrics_shown) in ROWS.items():
+        if shown := [case for case in cases if case.row == row]:
+            lines += ["", f"## {title}", "", *table(shown, metrics_shown.split(), values)]
+            if row == "2002":
+                plot(shown, f"{title} (modelled)", values, folder / "2002.png")
+                lines += ["", f"![{title}](2002.png)"]
 
     (folder / "tables.md").write_text("\n".join(lines) + "\n")
-    write_csv(records, folder / "runs.csv")
-    print("\n".join([*summary, "", f"== See {os.path.relpath(folder / 'tables.md')}"]))
+    write_csv([record(run, metrics) for run, metrics in done.items()], folder / "runs.csv")
+    print(*summary, "", *ratios, "",
+          f"== These times come from an emulator. See {os.path.relpath(folder / 'tables.md')}",
+          sep="\n")
 
 
 if __name__ == "__main__":

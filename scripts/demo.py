@@ -1,74 +1,69 @@
 #!/usr/bin/env python3
 # SPDX-License-Identifier: GPL-2.0
-"""Run the same jobs under the fair class and under SCHED_AFFINE, and show them side by side."""
+"""Run unmodified programs under the fair class and under SCHED_AFFINE, and compare their times."""
 
 import sys
-from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from statistics import median
 
+import bench_timed
 import guest
+from bench_case import Case, Metrics, Run
+from bench_plan import select
 
-POLICIES = {"normal": "fair class, NUMA balancing on", "affine": "SCHED_AFFINE"}
-JOBS = "workload numa_test jobs=17 mib=4 work_ms=3000 rows=1"
-SCRIPTS = "workload sdet jobs=16 mib=0"
-COLUMN = 44
+CONTENDERS = ("fair", "affine")
+TITLES = {
+    "xz/4x4/xeon/N+1 jobs": "17 xz jobs",
+    "scripts/4x4/xeon/N users": "16 shell scripts",
+    "postgres/4x4/xeon/N clients, TCP": "PostgreSQL, 16 clients",
+    "redis/4x4/xeon/4 servers": "4 Redis servers",
+}
 
 
-def side_by_side(label: str, cells: list[str]) -> None:
-    print((f"{label:20}" + "".join(f"{cell:{COLUMN}}" for cell in cells)).rstrip())
+def tell(run: Run, metrics: Metrics) -> None:
+    print(f"   {TITLES[run.case.key]}, {run.contender}, run {run.number}: "
+          f"{metrics['time_s']:.2f} s", flush=True)
 
 
-def bar(row: list[str]) -> str:
-    """The part of a job's time beyond its 3 s of work, which is what the scheduler adds."""
-    wall = float(row[-1])
-    return f"{wall:4.2f} s {row[-3]:>6} local |" + "#" * min(round((wall - 3) / 0.05), 22)
+def show(title: str, *cells: str) -> None:
+    print(f"{title:24}" + "".join(f"{cell:32}" for cell in cells).rstrip())
+
+
+def compare(case: Case) -> list[str]:
+    """A cell for each contender, and one for the ratio of their times."""
+    done = {run: metrics for results in bench_timed.boots(case, bench_timed.RUNS, {}, tell)
+            for run, metrics in results.items()}
+    cells, medians = [], []
+    for who in CONTENDERS:
+        times, local = ([metrics[name] for run, metrics in done.items() if run.contender == who]
+                        for name in ("time_s", "local_pct"))
+        medians.append(median(times))
+        cells.append(f"{median(times):.2f} s ({min(times):.2f}-{max(times):.2f}), "
+                     f"{median(local):.0f}% local")
+    return [*cells, f"{medians[1] / medians[0]:.2f}"]
 
 
 def main() -> int:
-    rows: dict[str, list[list[str]]] = defaultdict(list)
-    results: dict[str, list[dict[str, float]]] = defaultdict(list)
-    policy = ""
-
-    def on_line(line: str) -> None:
-        nonlocal policy
-        kind, *words = line.split() or [""]
-        if kind == "policy":
-            policy = words[0]
-            print(f"== Running: {POLICIES[policy]}", flush=True)
-        elif kind == "#" and words[0].isdigit():
-            rows[policy].append(words)
-        elif kind == "result":
-            results[policy].append({k: float(v) for k, v in (word.split("=") for word in words)})
-        elif kind != "#":
-            print(line)
-
-    guest.prepare(guest.Guest())
-    print("== Booting a guest with 4 nodes of 4 CPUs; this takes about a minute", flush=True)
-    job = "\n".join(f"set -e; echo policy {name}; {JOBS} policy={name}; {SCRIPTS} policy={name}"
-                    for name in POLICIES)
+    cases = [replace(select(key, True)[0], contenders=CONTENDERS) for key in TITLES]
     try:
-        if guest.run(guest.Guest(), job, on_line):
-            raise guest.GuestError("a workload failed")
+        bench_timed.machine(cases[0])
+        print("== Running Debian's programs on 4 nodes of 4 CPUs; this takes a few minutes",
+              flush=True)
+        with ThreadPoolExecutor(guest.parallelism()) as pool:
+            rows = list(pool.map(compare, cases))
     except guest.GuestError as error:
         print(f"demo: {error}", file=sys.stderr)
         return 1
 
-    def compare(label: str, index: int, metric: str, form: str) -> None:
-        side_by_side(label, [form.format(results[name][index][metric]) for name in POLICIES])
-
-    print("\n17 memory-bound jobs of 3 s on 16 CPUs, fastest first. Each # is 50 ms lost.\n")
-    side_by_side("", list(POLICIES.values()))
-    for pair in zip(*(sorted(rows[name], key=lambda row: float(row[-1])) for name in POLICIES)):
-        side_by_side("", [bar(row) for row in pair])
-    compare("all done after", 0, "time_s", "{:.2f} s")
-    compare("slowest / fastest", 0, "spread", "{:.2f}")
-    compare("pages moved", 0, "pages_moved", "{:.0f}")
-
-    print("\n16 users, each running a script of short commands on private files.\n")
-    compare("all done after", 1, "time_s", "{:.2f} s")
-    compare("near their files", 1, "local_pct", "{:.0f}%")
-
-    print("\nThe kernel, its decisions and the pages' places are real. The times are modelled:\n"
-          "remote memory counts as 1.3 times slower. No multi-socket machine was used.")
+    print()
+    show("", "fair, NUMA balancing on", "SCHED_AFFINE", "time / fair's")
+    for title, cells in zip(TITLES.values(), rows):
+        show(title, *cells)
+    print(f"\nMedians and ranges of at least {bench_timed.RUNS} runs. 'Local' is the share of cache"
+          " misses that are served\nwithin the node. The kernel and the programs are real. The "
+          "times are simulated, with the\nlatencies of a two-socket Xeon. No multi-socket machine "
+          "was used.")
     return 0
 
 
