@@ -2,12 +2,13 @@
 
 TOPOLOGY ?= 4x4
 MODE ?= parallel
-BENCH_OPTIONS = $(if $(CASE),--case "$(CASE)") $(if $(RUNS),--runs "$(RUNS)")
+COSTS_OPTION = $(if $(COSTS),--costs "$(COSTS)")
+BENCH_OPTIONS = $(if $(CASE),--case "$(CASE)") $(if $(RUNS),--runs "$(RUNS)") $(COSTS_OPTION)
 
 help:
 	@sed -n 's/^## //p' Makefile
 
-## make demo            boot the series, and run jobs under fair and under SCHED_AFFINE
+## make demo            time unmodified programs under fair and under SCHED_AFFINE
 demo:
 	@scripts/demo.py
 
@@ -19,7 +20,7 @@ test:
 test-full:
 	@scripts/test.py --full $(PARTS)
 
-## make bench           the headline benchmarks; CASE=text picks others, RUNS=n repeats
+## make bench           the headline benchmarks; CASE=text picks others; RUNS=n COSTS=epyc
 bench:
 	@scripts/bench.py $(BENCH_OPTIONS)
 
@@ -27,13 +28,17 @@ bench:
 bench-full:
 	@scripts/bench.py --full $(BENCH_OPTIONS)
 
-## make shell           a prompt in a guest; TOPOLOGY=2x16 MODE=counted
+## make shell           a prompt in a guest; TOPOLOGY=2x16 MODE=counted, or MODE=timed COSTS=epyc
 shell:
-	@scripts/guest.py --topology $(TOPOLOGY) --mode $(MODE)
+	@scripts/guest.py --topology $(TOPOLOGY) --mode $(MODE) $(COSTS_OPTION)
 
 ## make kernel          build the guest's kernel
 kernel:
 	@scripts/build
+
+## make emulator        fetch, verify and build the QEMU of the timed mode
+emulator:
+	@scripts/emulator
 
 ## make check           drift, checkpatch, sparse, kernel-doc and the linters
 check:
@@ -76,5 +81,5 @@ guest-packages:
 	@scripts/deps guest
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
-.PHONY: help demo test test-full bench bench-full shell kernel check import export apply \
-	mail rebase deb install guest-packages
+.PHONY: help demo test test-full bench bench-full shell kernel emulator check import export \
+	apply mail rebase deb install guest-packages

@@ -18,10 +18,8 @@ import bench_timed
 import guest
 from bench_case import Case, Metrics, Run
 from bench_plan import select
-from bench_store import OUT, Store, record
+from bench_store import PUBLISHED, Store, record
 from costs import PROFILES
-
-PUBLISHED = guest.SCRIPTS.parent / "docs/results"
 
 
 class Runner:
@@ -50,7 +48,8 @@ class Runner:
         tasks: list[Callable[[], bool]] = []
         for case in filter(lambda case: case.costs, cases):
             if missing := bench_timed.next_runs(case, runs or bench_timed.RUNS, self.store.done):
-                record(missing[0], {})
+                for run in missing:
+                    record(run, {})
                 bench_timed.machine(case)
                 tasks.append(partial(self.timed, case, runs or bench_timed.RUNS))
 
@@ -58,7 +57,8 @@ class Runner:
                    for number in range(1, (runs or bench_counted.RUNS) + 1)
                    if (run := Run(case, who, number)) not in self.store.done]
         for boot in bench_counted.split_into_boots(missing):
-            record(boot[0], {})
+            for run in boot:
+                record(run, {})
             guest.prepare(bench_counted.machine(boot[0]))
             tasks.append(partial(self.counted, boot))
         return tasks
@@ -103,7 +103,7 @@ def main() -> int:
 
     guest.script("deps", "bench")
     guest.script("series", "import")
-    store = Store()
+    store = Store(exact=args.publish)
     if args.publish and (PUBLISHED / "runs.csv").exists():
         store.adopt(PUBLISHED / "runs.csv")
 
@@ -120,7 +120,7 @@ def main() -> int:
     # Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable
     subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"),
-                    str(PUBLISHED if args.publish else OUT),
+                    "publish" if args.publish else "show",
                     *(case.key for case in cases)], check=True)
     if not complete:
         print("bench: some runs gave no result; run it again to repeat those", file=sys.stderr)

@@ -28,12 +28,14 @@ ROWS = {
     "2002": ("The 2002 variants", "time_s"),
 }
 
-CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "2x16": 32, "8x8": 64}
+CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "8x8": 64}
 
 # The machines of the real suite, and the profile of each unless another is asked for.
 MACHINES = {"4x4": "xeon", "2x8": "xeon", "1x8": "xeon", "1x16/llc=4": "epyc"}
 
+# Machines of one node run only these rows, and have nothing for some contenders to change.
 CPU_BOUND = ("xz", "make", "openmp", "mpi")
+ONE_NODE = {"1x8": ("fair-off", "pinned"), "1x16/llc=4": ("fair-off",)}
 
 
 def real(row: str, name: str, command: str, *targets: Target, headline: bool = False) -> Case:
@@ -43,27 +45,29 @@ def real(row: str, name: str, command: str, *targets: Target, headline: bool = F
 
 
 def real_cases(n: int) -> Iterator[Case]:
-    yield real("xz", "N+1 jobs", f"xz {n + 1} 256", *within(0.85), Target("spread", "<=", 1.05),
+    yield real("xz", "N+1 jobs", f"xz {n + 1} 128", *within(0.85), Target("spread", "<=", 1.05),
                headline=True)
-    yield real("xz", "2N jobs", f"xz {2 * n} 128")
-    yield real("make", "N at a time", f"make {2 * n}", headline=True)
-    for name, users in (("1 user", 1), ("4 users", 4), ("N users", n)):
-        yield real("scripts", name, f"scripts {users} 4", headline=users == n)
+    yield real("xz", "2N jobs", f"xz {2 * n} 64")
+    yield real("make", "N files", f"make {n}")
+    for name, users, rounds in (("1 user", 1, 4), ("4 users", 4, 3), ("N users", n, 2)):
+        yield real("scripts", name, f"scripts {users} {rounds}", headline=users == n)
     for way, option in (("sockets", ""), ("pipes", " --pipe")):
-        yield real("hackbench", f"4 groups of 40, {way}", f"hackbench --fds 20 --loops 50{option}",
-                   headline=way == "sockets")
-        yield real("hackbench", f"4 groups of 4, {way}", f"hackbench --fds 2 --loops 5000{option}",
-                   headline=way == "pipes")
+        yield real("hackbench", f"4 groups of 40, {way}",
+                   f"hackbench 4 --groups 1 --fds 20 --loops 40{option}", headline=way == "sockets")
+        yield real("hackbench", f"4 groups of 4, {way}",
+                   f"hackbench 4 --groups 1 --fds 2 --loops 8000{option}", headline=way == "pipes")
+    yield replace(real("hackbench", "4 groups of 40, one parent",
+                       "hackbench 1 --groups 4 --fds 20 --loops 40"),
+                  targets=within(1.03), contenders=("affine", "fair", "fair-off"))
     for way, label in (("tcp", "TCP"), ("unix", "Unix socket")):
-        yield real("postgres", f"4 clients, {label}", f"postgres {way} 4 500")
-        yield real("postgres", f"N clients, {label}", f"postgres {way} {n} 250",
+        yield real("postgres", f"4 clients, {label}", f"postgres {way} 4 200")
+        yield real("postgres", f"N clients, {label}", f"postgres {way} {n} 150",
                    headline=way == "tcp")
-    yield real("redis", "4 servers", "redis 5000", headline=True)
-    yield real("openmp", "1 wide job", "openmp 1 64")
-    yield real("openmp", "4 narrow jobs", "openmp 4 16", headline=True)
-    yield real("mpi", "4 jobs", "mpi 8")
-    yield real("mix", "N batch jobs", "mix 4000 192", Target("p99_ms", "<=", 1, ("fair",)),
-               headline=True)
+    yield real("redis", "4 servers", "redis 2000", headline=True)
+    yield real("openmp", "1 wide job", "openmp 1 96")
+    yield real("openmp", "4 narrow jobs", "openmp 4 24", headline=True)
+    yield real("mpi", "4 jobs", "mpi 60")
+    yield real("mix", "N batch jobs", "mix 1000 64", Target("p99_ms", "<=", 1, ("fair",)))
 
 
 def neighbour_cases(n: int) -> Iterator[Case]:
@@ -113,17 +117,21 @@ def variant_cases() -> Iterator[Case]:
         yield Case("2002", name, command, cost, (), ("fair-off", "B", "C", "D", "E", "affine"))
 
 
+def without(case: Case, *contenders: str) -> Case:
+    return replace(case, contenders=tuple(who for who in case.contenders if who not in contenders),
+                   targets=tuple(target for target in case.targets
+                                 if not set(target.rivals) & set(contenders)))
+
+
 def all_cases() -> Iterator[Case]:
     for topology in MACHINES:
         for case in real_cases(CPUS[topology]):
-            if case.row in CPU_BOUND or not topology.startswith("1x"):
+            if case.row in CPU_BOUND or topology not in ONE_NODE:
                 for costs in PROFILES:
-                    yield replace(case, topology=topology, costs=costs,
-                                  headline=case.headline and topology == "4x4")
+                    yield replace(without(case, *ONE_NODE.get(topology, ())), topology=topology,
+                                  costs=costs, headline=case.headline and topology == "4x4")
     yield from overhead_cases()
-    for topology in ("4x4", "2x16"):
-        for case in neighbour_cases(CPUS[topology]):
-            yield replace(case, topology=topology, cost=case.cost * CPUS[topology] / 16)
+    yield from neighbour_cases(CPUS["4x4"])
     yield from variant_cases()
 
 
@@ -132,4 +140,4 @@ def select(pattern: Optional[str], full: bool, costs: Optional[str] = None) -> l
              if not case.costs or case.costs == (costs or MACHINES[case.topology])]
     if pattern:
         return [case for case in cases if pattern in case.key]
-    return [case for case in cases if full or case.headline]
+    return cases if full else [without(case, "fair-off") for case in cases if case.headline]

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""usage: bench_report.py FOLDER CASE...: write tables, plots and the raw CSV."""
+"""usage: bench_report.py show|publish CASE...: write tables, plots and the raw CSV."""
 
 import csv
 import os
@@ -13,7 +13,7 @@ import matplotlib.pyplot as plt
 
 from bench_case import Case, Target
 from bench_plan import ROWS
-from bench_store import Store, record
+from bench_store import OUT, PUBLISHED, Store
 
 LABELS = {
     "time_s": "time, s", "local_pct": "misses served locally, %", "idle_pct": "idle, %",
@@ -140,7 +140,8 @@ def write_csv(records: list[dict[str, Any]], path: Path) -> None:
 
 
 def main() -> None:
-    folder, store = Path(sys.argv[1]), Store()
+    publish = sys.argv[1] == "publish"
+    folder, store = PUBLISHED if publish else OUT, Store(exact=publish)
     cases = [store.cases[key] for key in sys.argv[2:]]
     done = {run: metrics for run, metrics in store.done.items() if run.case in cases}
     values: Values = defaultdict(list)
@@ -172,7 +173,7 @@ def main() -> None:
                 lines += ["", f"![{title}](2002.png)"]
 
     (folder / "tables.md").write_text("\n".join(lines) + "\n")
-    write_csv([record(run, metrics) for run, metrics in done.items()], folder / "runs.csv")
+    write_csv([store.records[run] for run in done], folder / "runs.csv")
     print(*summary, "", *ratios, "",
           f"== These times come from an emulator. See {os.path.relpath(folder / 'tables.md')}",
           sep="\n")

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The runs that are done, each with a hash of the source that it depends on."""
+"""The runs that are done, each with hashes of the source that it depends on."""
 
 import contextlib
 import csv
@@ -12,50 +12,73 @@ from pathlib import Path
 from typing import Any
 
 import guest
-from bench_case import Metrics, Run
+from bench_case import CONTENDERS, Metrics, Run
 from bench_plan import all_cases
 from costs import PROFILES
+from programs import PACKAGES
 
 OUT = guest.SCRIPTS.parent / "out/bench"
+PUBLISHED = guest.SCRIPTS.parent / "docs/results"
 
 TESTS = "tools/testing/selftests/sched_affine"
 
 
+def digest(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:12]
+
+
+def changes(*paths: str) -> bytes:
+    """What the kernel tree has there that the base does not."""
+    return subprocess.check_output(["git", "-C", guest.script("series", "path"), "diff", "base",
+                                    "--", *paths])
+
+
 @functools.cache
-def fingerprint(flavour: str, costs: str) -> str:
-    """A result stays valid while its kernel, its workloads and its emulator do."""
-    git = ["git", "-C", guest.script("series", "path")]
-    paths = [] if flavour == "stock" else ["fs", "include", "kernel", "mm"]
+def series_hash(flavour: str) -> str:
+    return "" if flavour == "stock" else digest(changes("fs", "include", "kernel", "mm"))
+
+
+@functools.cache
+def setup_hash(costs: str, contender: str) -> str:
+    """Of all else that a run depends on: the base, the workloads, the contender, the emulator."""
     files = [guest.SCRIPTS / f"config/{name}.config" for name in ("guest", "x86_64", "server")]
+    files += [guest.SCRIPTS / "bench-lib", guest.SCRIPTS.parent / "patches/base"]
     if costs:
-        files += sorted([*guest.SCRIPTS.glob("suite/*"), *guest.SCRIPTS.glob("timed/*")])
+        files += [*sorted(guest.SCRIPTS.glob("suite/*")), guest.SCRIPTS / "timed/qemu.patch"]
+        workloads = repr((PROFILES[costs], PACKAGES)).encode()
     else:
-        paths += [f"{TESTS}/workload*", f"{TESTS}/lib/job.c", f"{TESTS}/lib/area.c"]
-    return hashlib.sha256(b"".join([
-        subprocess.check_output([*git, "rev-parse", "base^{tree}"]),
-        subprocess.check_output([*git, "diff", "base", "--", *paths]),
-        PROFILES[costs].option().encode() if costs else b"",
-        *(file.read_bytes() for file in files)])).hexdigest()[:12]
+        workloads = changes(f"{TESTS}/workload*", f"{TESTS}/lib/job.c", f"{TESTS}/lib/area.c")
+    return digest(workloads, repr(CONTENDERS[contender]).encode(),
+                  *(file.read_bytes() for file in files))
 
 
 def record(run: Run, metrics: Metrics) -> dict[str, Any]:
     return {"case": run.case.key, "command": run.case.command, "contender": run.contender,
-            "run": run.number,
-            "source": fingerprint(run.case.flavour(run.contender), run.case.costs), **metrics}
+            "run": run.number, "setup": setup_hash(run.case.costs, run.contender),
+            "series": series_hash(run.case.flavour(run.contender)), **metrics}
 
 
 class Store:
-    """One JSON object a line, for each run. A line that was cut short is run again."""
+    """One JSON object a line, for each run. A line that was cut short is run again.
 
-    def __init__(self) -> None:
+    The real suite runs the class's rivals with the kill switch off. Unless exact is set, their
+    runs therefore outlast a change to the series.
+    """
+
+    def __init__(self, exact: bool) -> None:
+        self.exact = exact
         self.path = OUT / "runs.jsonl"
         self.lock = threading.Lock()
         self.cases = {case.key: case for case in all_cases()}
         self.done: dict[Run, Metrics] = {}
+        # The lines as they were written, with the hashes of that time.
+        self.records: dict[Run, dict[str, Any]] = {}
         OUT.mkdir(parents=True, exist_ok=True)
         for line in self.path.read_text().splitlines() if self.path.exists() else ():
             with contextlib.suppress(json.JSONDecodeError):
-                self.done.update(self.valid(json.loads(line)))
+                row = json.loads(line)
+                for run, metrics in self.valid(row).items():
+                    self.done[run], self.records[run] = metrics, row
 
     def valid(self, row: dict[str, Any]) -> dict[Run, Metrics]:
         """The run that row records, unless its case or its source has changed."""
@@ -64,7 +87,9 @@ class Store:
             return {}
         run = Run(case, row["contender"], int(row["run"]))
         now = record(run, {})
-        if (row["command"], row["source"]) != (now["command"], now["source"]):
+        rival = case.costs and not CONTENDERS[run.contender].affine
+        keys = ["command", "setup"] if rival and not self.exact else ["command", "setup", "series"]
+        if any(row.get(key) != now[key] for key in keys):
             return {}
         return {run: {key: float(value) for key, value in row.items()
                       if key not in now and value != ""}}
@@ -73,8 +98,8 @@ class Store:
         with self.lock, open(self.path, "a") as file:
             for run, metrics in results.items():
                 if run not in self.done:
-                    self.done[run] = metrics
-                    print("\n" + json.dumps(record(run, metrics)), end="", file=file)
+                    self.done[run], self.records[run] = metrics, record(run, metrics)
+                    print("\n" + json.dumps(self.records[run]), end="", file=file)
 
     def adopt(self, path: Path) -> None:
         """Keep the runs of an earlier report that still hold."""

@@ -3,6 +3,7 @@
 
 from dataclasses import replace
 from math import comb
+from random import Random
 from statistics import median
 from typing import Callable, Iterator
 
@@ -15,7 +16,7 @@ from costs import CYCLE_NS
 RUNS = 5
 
 # While a median is in doubt, its contender goes on to the next of these numbers of runs.
-MORE_RUNS = (8, 11, 15, 21)
+MORE_RUNS = (8, 11, 15)
 
 # Two times that are this far apart, with none between them, are in different groups.
 GAP = 0.05
@@ -34,7 +35,7 @@ def in_doubt(times: list[float]) -> bool:
 
 
 def next_runs(case: Case, least: int, done: dict[Run, Metrics]) -> list[Run]:
-    """The runs that are missing. Each round starts with the next contender."""
+    """The runs that are missing. Each round has the contenders in an order of its own."""
     runs = []
     for who in case.contenders:
         times: list[float] = []
@@ -44,8 +45,8 @@ def next_runs(case: Case, least: int, done: dict[Run, Metrics]) -> list[Run]:
         if len(times) >= max(least, RUNS) and in_doubt(times):
             goal = next((more for more in MORE_RUNS if more > len(times)), 0)
         runs += [Run(case, who, number) for number in range(len(times) + 1, goal + 1)]
-    return sorted(runs, key=lambda run: (
-        run.number, (case.contenders.index(run.contender) - run.number) % len(case.contenders)))
+    return sorted(runs, key=lambda run: (run.number,
+                                         Random(f"{run.number} {run.contender}").random()))
 
 
 def metrics(lines: list[str], cpus: int) -> Metrics:
@@ -66,8 +67,7 @@ def metrics(lines: list[str], cpus: int) -> Metrics:
     if "job_times" in said:
         began, *ends = map(float, said["job_times"])
         found["spread"] = (max(ends) - began) / (min(ends) - began)
-    if "p99_ms" in said:
-        found["p99_ms"] = float(said["p99_ms"][0])
+    found.update({name: float(said[name][0]) for name in ("time_s", "p99_ms") if name in said})
     return {name: round(value, 4) for name, value in found.items()}
 
 
@@ -77,7 +77,8 @@ def job(runs: list[Run]) -> str:
     lines = [". /bench-lib; set -e; affinectl run -- true",
              f"/suite/enter numactl --interleave=all {command}", "echo done"]
     for who in (CONTENDERS[run.contender] for run in runs):
-        lines += [f"contender {who.numa_balancing} {who.sysctls}",
+        # The kill switch takes the class's hooks out of the other contenders' way.
+        lines += [f"contender {who.numa_balancing} enabled={who.affine:d} {who.sysctls}",
                   f"PINNED={who.pinned:d} /suite/enter {'affinectl run -- ' * who.affine}{command}",
                   "echo done"]
     return "\n".join(lines)

@@ -8,6 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Optional
 
+import programs
+from costs import CYCLE_NS, PROFILES
 from guest import SCRIPTS, Guest, build, run, script
 
 
@@ -65,6 +67,11 @@ def with_stock_verdicts(group: str, guest: Guest, folder: Path) -> Guest:
     return replace(guest, extras=(*guest.extras, f"{folder}/verdicts=/stock-verdicts"))
 
 
+def with_programs(guest: Guest, folder: Path) -> Guest:
+    ready = programs.machine(guest.topology, guest.costs)
+    return replace(ready, extras=(*ready.extras, *guest.extras))
+
+
 def scripted(topology: str, *extras: str, mode: str = "counted", flavour: str = "guest",
              append: str = "") -> Guest:
     """A guest that has the scripts of tests/."""
@@ -94,6 +101,14 @@ def proven(suite: str, cases: str) -> tuple[str, ...]:
 
 def machine(name: str, topology: str, cases: str) -> Part:
     return Part(name, Guest(topology), proven("machine_test", cases), slow=True)
+
+
+def timed(costs: str, cases: str) -> Part:
+    profile = PROFILES[costs].option().replace(":", " ")
+    return Part(f"timed-{costs}", replace(scripted("2x8/llc=2", mode="timed"), costs=costs),
+                (f"timed.sh {profile} {CYCLE_NS} pointer_chase_gives_the_latencies "
+                 f"ping_pong_gives_the_latencies independent_jobs_run_side_by_side {cases}",),
+                True, with_programs)
 
 
 KUNIT = r"dmesg | sed -n 's/^\[[^]]*\]     \(1\.\.\|ok \|not ok \|#\)/\1/p'"
@@ -133,6 +148,10 @@ PARTS = [
     Part("neighbours", Guest(), ("neighbour_test",), slow=True),
     Part("numa-balancing", Guest(), (numa_balancing(0, ANY_MODE), numa_balancing(2, ANY_MODE)),
          slow=True),
+    Part("suite", None, ("./suite.sh",), slow=True),
+    timed("xeon", "far_memory_is_slower one_node_has_limited_bandwidth"),
+    timed("epyc", "far_memory_is_slower one_node_has_limited_bandwidth"),
+    timed("flat", "far_memory_is_free bandwidth_is_unlimited"),
     Part("shapes", Guest(), ("shape_test", "turn_test")),
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
@@ -154,7 +173,7 @@ PARTS = [
     Part("full-nodes", Guest("4x2/snc=2/mem=256"),
          (*proven("machine_test", "$(machine_test --list | grep ^full_nodes_)"),
           "machine_test full_node_beats_a_forbidden_one")),
-    Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh")),
+    Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh")),
     Part("one-node", scripted("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), ("machine_test one_node_behaves_as_normal",)),
     machine("memoryless", "2:0,2,2,2:0", "memoryless_nodes_come_last"),

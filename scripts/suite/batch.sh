@@ -20,7 +20,6 @@ case_xz() {
 	report job_times $(stat -c %.9Y began ./*.xz)
 }
 
-# Each source is built twice with N=16, as a static and a shared library would have it.
 start_make() {
 	local i shares=1
 
@@ -62,22 +61,18 @@ case_scripts() {
 	measure start_users "$@"
 }
 
-# One hackbench cannot be divided among pools, so if pinned each group is a hackbench of its own.
 start_hackbench() {
 	local i
 
-	if pinned; then
-		for i in 0 1 2 3; do
-			start $i hackbench --groups 1 "$@"
-		done
-	else
-		start 0 hackbench --groups 4 "$@"
-	fi
+	for ((i = 0; i < $1; i++)); do
+		start $i hackbench "${@:2}"
+	done
 }
 
-# hackbench OPTION...: four groups.
+# hackbench INSTANCES OPTION...: its exit status does not show that a worker has failed.
 case_hackbench() {
 	measure start_hackbench "$@"
+	! grep -qvE '^(Running in|Each sender|Time:)' log
 }
 
 start_par2() {
@@ -92,6 +87,9 @@ start_par2() {
 # openmp JOBS BLOCKS: par2 computes recovery blocks, and the jobs' threads add up to the CPUs.
 case_openmp() {
 	head -c 1M /data/text >input
+
+	# libgomp waits for 300,000 PAUSEs before it sleeps, and one takes 20 times too long here.
+	export GOMP_SPINCOUNT=15000
 	if pinned && [ "$1" = 1 ]; then
 		export OMP_PROC_BIND=true
 	fi
@@ -104,12 +102,13 @@ start_mpi() {
 	for i in 0 1 2 3; do
 		mkdir $i
 		TMPDIR=$PWD/$i start $i mpirun.openmpi --allow-run-as-root --bind-to none \
-			--mca pml ob1 --mca btl self,vader -np $((cpus / 4)) \
-			dgpart "$1" /data/grid.grf /dev/null
+			-np 2 dgpart 4 grid.grf $i.map
 	done
 }
 
-# mpi PARTS: four jobs of PT-Scotch partition a grid, and their ranks add up to the CPUs.
+# mpi SIDE: four jobs of PT-Scotch partition a square grid, each with two ranks.
 case_mpi() {
-	measure start_mpi "$@"
+	gmk_m2 "$1" "$1" grid.grf
+	export OMPI_MCA_mca_base_component_path=/data/mpi HWLOC_PLUGINS_PATH=/none PMIX_MCA_gds=hash
+	measure start_mpi
 }

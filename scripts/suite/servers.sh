@@ -14,8 +14,11 @@ case_postgres() {
 	(place $unit cp -a /data/postgres .)
 	serve $unit setpriv --reuid 65534 --regid 65534 --clear-groups \
 		postgres -D postgres -k "$PWD" -F --shared-buffers=32MB
-	ready psql -c "select pg_prewarm('pgbench_accounts'), pg_prewarm('pgbench_accounts_pkey')"
+	ready grep -q ^ready postgres/postmaster.pid
 	measure start $unit pgbench -S --no-vacuum -c "$2" -j "$2" -t "$3"
+
+	# Connecting takes as long as the transactions, so the time is pgbench's own, which omits it.
+	report time_s "$(mawk -v count=$(($2 * $3)) '/^tps/ { print count / $3 }' log)"
 }
 
 serve_redis() {

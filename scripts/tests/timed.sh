@@ -37,44 +37,51 @@ ping_pong_gives_the_latencies() {
 	latency "$other_node" ping-pong 1 14
 }
 
-# elapsed COMMAND: its ns, as a command of bash among Debian's programs, once these are read in.
+# elapsed COMMANDS: the ns between the two "counters" in them, run among Debian's programs.
 elapsed() {
-	# shellcheck disable=SC2016
-	/suite/enter bash -ec 'eval "$1"; counters before; eval "$1"; counters after' - "$1" |
-		sed -n 's/.* ns=\([0-9]*\).*/\1/p' | awk 'NR == 1 { t = $1 } NR == 2 { print $1 - t }'
+	/suite/enter bash -ec "$1" | sed -n 's/.* ns=\([0-9]*\).*/\1/p' |
+		awk 'NR == 1 { t = $1 } NR == 2 { print $1 - t }'
 }
 
-# Each job counts for about three seconds, and fits its private cache.
+# Each job fits its private cache, and starts counting when the pipe that all read is closed.
 counting_on() {
-	elapsed "for cpu in $1; do
-		taskset -c \$cpu mawk 'BEGIN { while (i++ < 1500000); }' & done; wait"
+	elapsed "exec 3>&1; mawk 'BEGIN {}'
+		{ sleep 1; counters before >&3; } | { for cpu in $1; do
+			taskset -c \$cpu mawk 'END { while (i++ < 750000); }' <&0 & done; wait; }
+		counters after"
 }
 
+# Two jobs on one CPU also pay for their context switches.
 independent_jobs_run_side_by_side() {
 	one=$(counting_on 1)
 	between "ns of 16 jobs on 16 CPUs" 98 102 "$(counting_on '{0..15}')" "$one"
-	between "ns of 2 jobs on 1 CPU" 196 204 "$(counting_on '1 1')" "$one"
+	between "ns of 2 jobs on 1 CPU" 196 210 "$(counting_on '1 1')" "$one"
+}
+
+# xz_with_memory_on NODE: the first run reads the program in.
+xz_with_memory_on() {
+	xz="numactl -C 1 -m $1 sh -c 'head -c 512K /data/text | xz -6 >/dev/null'"
+	elapsed "$xz; counters before; $xz; counters after"
 }
 
 # far_memory_costs LOW HIGH
 far_memory_costs() {
-	xz="sh -c 'head -c 512K /data/text | xz -6 >/dev/null'"
-	between "ns of xz with far memory" "$1" "$2" "$(elapsed "numactl -C 1 -m 1 $xz")" \
-		"$(elapsed "numactl -C 1 -m 0 $xz")"
+	between "ns of xz with far memory" "$1" "$2" "$(xz_with_memory_on 1)" "$(xz_with_memory_on 0)"
 }
 
 far_memory_is_free() {
 	far_memory_costs 99 101
 }
 
+# The same measurement must tell a NUMA profile from the flat one.
 far_memory_is_slower() {
-	far_memory_costs 105 $((100 * remote_ram / local_ram))
+	far_memory_costs 102 $((100 * remote_ram / local_ram))
 }
 
 # streams NODE: the ns a line that each of the other node's 8 CPUs takes, on average.
 streams() {
 	for cpu in 8 9 10 11 12 13 14 15; do
-		probe stream $cpu "$1" 4096 &
+		probe stream "$cpu" "$1" 4096 &
 	done | awk '{ sum += $1 } END { print sum / NR }'
 }
 
