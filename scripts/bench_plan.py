@@ -34,7 +34,7 @@ CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "8x8": 64}
 MACHINES = {"4x4": "xeon", "2x8": "xeon", "1x8": "xeon", "1x16/llc=4": "epyc"}
 
 # Machines of one node run only these rows, and have nothing for some contenders to change.
-CPU_BOUND = ("xz", "make", "openmp", "mpi")
+CPU_BOUND = ("xz", "make", "openmp")
 ONE_NODE = {"1x8": ("fair-off", "pinned"), "1x16/llc=4": ("fair-off",)}
 
 

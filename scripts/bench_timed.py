@@ -65,8 +65,9 @@ def metrics(lines: list[str], cpus: int) -> Metrics:
              "queued_pct": 100 * count["queued"] / count["busy"],
              "minsns": count["insns"] / 1e6}
     if "job_times" in said:
-        began, *ends = map(float, said["job_times"])
-        found["spread"] = (max(ends) - began) / (min(ends) - began)
+        stamps = list(map(float, said["job_times"]))
+        durations = [end - start for start, end in zip(stamps[::2], stamps[1::2])]
+        found["spread"] = max(durations) / min(durations)
     found.update({name: float(said[name][0]) for name in ("time_s", "p99_ms") if name in said})
     return {name: round(value, 4) for name, value in found.items()}
 

@@ -57,6 +57,7 @@ def disk() -> Path:
     return image
 
 
+@functools.cache
 def machine(shape: str, profile: str) -> guest.Guest:
     """A guest that is ready to boot, and in which /suite/enter leads to the programs."""
     guest.prepare(bare(shape, profile))

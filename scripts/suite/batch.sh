@@ -2,11 +2,10 @@
 # shellcheck shell=bash disable=SC2154
 # The cases of run-case that have no server.
 
-# xz reads and writes tmpfs, so the time of its last write is that of its end.
+# A job lasts from the creation of its output file to the last write.
 start_xz() {
 	local i
 
-	: >began
 	for ((i = 0; i < $1; i++)); do
 		start $i xz -1 -c input >$i.xz
 	done
@@ -17,7 +16,7 @@ case_xz() {
 	head -c "$2"K /data/text >input
 	measure start_xz "$1"
 	# shellcheck disable=SC2046
-	report job_times $(stat -c %.9Y began ./*.xz)
+	report job_times $(stat -c '%.9W %.9Y' ./*.xz)
 }
 
 start_make() {

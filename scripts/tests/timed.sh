@@ -24,8 +24,9 @@ latency() {
 	between "ns a step of '$*'" 90 110 "$(probe "$@")" "$want"
 }
 
+# 512 KiB fit a 2 MiB L3 whichever sets the pages happen to map to.
 pointer_chase_gives_the_latencies() {
-	latency "$l3" chase 0 0 1536
+	latency "$l3" chase 0 0 512
 	latency "$local_ram" chase 0 0 65536
 	latency "$remote_ram" chase 0 1 65536
 }

@@ -83,12 +83,12 @@ static long chase(int node, long count, int shuffle)
 	return now() - start;
 }
 
+/* An instruction between PAUSE and the exchange would add a cycle to each step. */
 static void pass(int *turn, int from, long times)
 {
-	while (times--) {
-		while (!__sync_bool_compare_and_swap(turn, from, !from))
-			__builtin_ia32_pause();
-	}
+	while (times--)
+		asm volatile("1: mov %1, %%eax; pause; lock cmpxchg %2, %0; jne 1b"
+			     : "+m" (*turn) : "r" (from), "r" (!from) : "eax", "cc");
 }
 
 /* A step takes a line from the other CPU, by compare and exchange. */
