@@ -15,9 +15,9 @@ from bench_plan import select
 CONTENDERS = ("fair", "affine")
 TITLES = {
     "xz/4x4/xeon/N+1 jobs": "17 xz jobs",
-    "scripts/4x4/xeon/N users": "16 shell scripts",
-    "postgres/4x4/xeon/N clients, TCP": "PostgreSQL, 16 clients",
     "redis/4x4/xeon/4 servers": "4 Redis servers",
+    "scripts/4x4/xeon/4 users": "4 shell scripts",
+    "hackbench/4x4/xeon/4 groups of 4, pipes": "hackbench, 4 groups",
 }
 
 
@@ -63,7 +63,7 @@ def main() -> int:
     print(f"\nMedians and ranges of at least {bench_timed.RUNS} runs. 'Local' is the share of cache"
           " misses that are served\nwithin the node. The kernel and the programs are real. The "
           "times are simulated, with the\nlatencies of a two-socket Xeon. No multi-socket machine "
-          "was used.")
+          "was used.\n'make bench' adds PostgreSQL, and pinning by hand.")
     return 0
 
 
