@@ -81,11 +81,11 @@ def by_machine(cases: list[Case]) -> dict[str, list[Case]]:
 def comparison(cases: list[Case], values: Values) -> list[str]:
     """For the cases that fair has run: each other contender's median time over fair's."""
     others = ("affine", "pinned", "fair-off")
-    lines = [f"| {'Time / fair':44}| fair, s |" + "".join(f" {who:>8} |" for who in others),
-             "|" + "-" * 45 + "|--------:|" + "---------:|" * len(others)]
+    lines = [f"| {'Time / fair':48}| fair, s |" + "".join(f" {who:>8} |" for who in others),
+             "|" + "-" * 49 + "|--------:|" + "---------:|" * len(others)]
 
     def add(title: str, fair: str, ratios: list[Optional[float]]) -> None:
-        lines.append(f"| {title:44}| {fair:>7} |" +
+        lines.append(f"| {title:48}| {fair:>7} |" +
                      "".join(f" {ratio:8.2f} |" if ratio else f" {'-':>8} |" for ratio in ratios))
 
     measured = [case for case in cases if values[case.key, "fair", "time_s"]]
@@ -97,7 +97,8 @@ def comparison(cases: list[Case], values: Values) -> list[str]:
                          for who in others])
             add(f"{machine}, {case.row}, {case.name}", f"{fair:.2f}", list(rows[-1]))
         add(f"**{machine}, geometric mean**", "",
-            [geometric_mean(column) if all(column) else None for column in zip(*rows)])
+            [geometric_mean(filter(None, column)) if any(column) else None
+             for column in zip(*rows)])
     return lines
 
 

@@ -109,5 +109,8 @@ start_mpi() {
 case_mpi() {
 	gmk_m2 "$1" "$1" grid.grf
 	export OMPI_MCA_mca_base_component_path=/data/mpi HWLOC_PLUGINS_PATH=/none PMIX_MCA_gds=hash
+
+	# With more threads, each rank would bind them to the first CPUs that it may use.
+	export SCOTCH_PTHREAD_NUMBER=1
 	measure start_mpi
 }

@@ -20,7 +20,8 @@ boot() {
 # with_script PROGRAM SCRIPT CASE ARGUMENT...: one run, in which the script stands in for the program.
 with_script() {
 	"$REPO/scripts/programs.py" -t 2x2 "printf '#!/bin/bash\n%s\n' ${2@Q} >/run/$1
-		chmod +x /run/$1; run-case ${*:3} >/tmp/said; echo status \$?; cut -d ' ' -f 1 /tmp/said"
+		chmod +x /run/$1; run-case ${*:3} >/tmp/said; echo status \$?; cut -d ' ' -f 1 /tmp/said" \
+		2>/dev/null
 }
 
 good_run_is_timed() {
