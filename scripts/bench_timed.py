@@ -16,7 +16,7 @@ from costs import CYCLE_NS
 RUNS = 5
 
 # While a median is in doubt, its contender goes on to the next of these numbers of runs.
-MORE_RUNS = (8, 11, 15)
+MORE_RUNS = (8, 11, 15, 21, 31)
 
 # Two times that are this far apart, with none between them, are in different groups.
 GAP = 0.05
