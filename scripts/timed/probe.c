@@ -83,11 +83,17 @@ static long chase(int node, long count, int shuffle)
 	return now() - start;
 }
 
-/* An instruction between PAUSE and the exchange would add a cycle to each step. */
+/*
+ * An instruction between PAUSE and the exchange would add a cycle to each step.
+ * One between the branch and PAUSE would make it likelier that a round ends
+ * there, and PAUSE then misses the other CPU's store.
+ */
 static void pass(int *turn, int from, long times)
 {
 	while (times--)
-		asm volatile("1: mov %1, %%eax; pause; lock cmpxchg %2, %0; jne 1b"
+		asm volatile("mov %1, %%eax; jmp 2f\n"
+			     "1: pause\n"
+			     "2: lock cmpxchg %2, %0; mov %1, %%eax; jne 1b"
 			     : "+m" (*turn) : "r" (from), "r" (!from) : "eax", "cc");
 }
 
