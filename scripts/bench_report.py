@@ -66,7 +66,8 @@ def table(cases: list[Case], metrics: list[str], values: Values) -> list[str]:
     for case in cases:
         for who in case.contenders:
             title = f"{case.machine}, {case.name}" if who == case.contenders[0] else ""
-            lines.append(f"| {title} | {who} | {len(values[case.key, who, metrics[0]])} | " +
+            count = max(len(values[case.key, who, name]) for name in metrics)
+            lines.append(f"| {title} | {who} | {count} | " +
                          " | ".join(cell(values[case.key, who, name]) for name in metrics) + " |")
     return lines
 

@@ -21,7 +21,8 @@ MORE_RUNS = (8, 11, 15, 21, 31)
 # Two times that are this far apart, with none between them, are in different groups.
 GAP = 0.05
 
-# A run that takes this many simulated seconds has hung.
+# A timed run that takes this many simulated seconds has hung. The first run of a boot has no such
+# limit, since the guest's clock skips ahead while it waits for the host's disk.
 TIMEOUT_S = 60
 
 
@@ -74,9 +75,10 @@ def metrics(lines: list[str], cpus: int) -> Metrics:
 
 def job(runs: list[Run]) -> str:
     """The first run is not timed. It reads the programs in, and spreads them over the nodes."""
-    command = f"timeout {TIMEOUT_S} run-case {runs[0].case.command}"
+    untimed = f"run-case {runs[0].case.command}"
+    command = f"timeout {TIMEOUT_S} {untimed}"
     lines = [". /bench-lib; set -e; affinectl run -- true",
-             f"/suite/enter numactl --interleave=all {command}", "echo done"]
+             f"/suite/enter numactl --interleave=all {untimed}", "echo done"]
     for who in (CONTENDERS[run.contender] for run in runs):
         # The kill switch takes the class's hooks out of the other contenders' way.
         lines += [f"contender {who.numa_balancing} enabled={who.affine:d} {who.sysctls}",
