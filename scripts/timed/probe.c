@@ -83,11 +83,7 @@ static long chase(int node, long count, int shuffle)
 	return now() - start;
 }
 
-/*
- * An instruction between PAUSE and the exchange would add a cycle to each step.
- * One between the branch and PAUSE would make it likelier that a round ends
- * there, and PAUSE then misses the other CPU's store.
- */
+/* An instruction between PAUSE and the exchange would add a cycle to each step. */
 static void pass(int *turn, int from, long times)
 {
 	while (times--)
