@@ -234,17 +234,35 @@ static void residency_isolate(struct residency_walk *rw, struct vm_area_struct *
 		rw->budget = 0;
 }
 
+/* Like alloc_misplaced_dst_folio(), but kswapd makes room. */
+static struct folio *residency_alloc_evicting(struct folio *src, unsigned long node)
+{
+	gfp_t gfp = folio_test_large(src) ? GFP_TRANSHUGE_LIGHT :
+					    GFP_HIGHUSER_MOVABLE & ~__GFP_DIRECT_RECLAIM;
+
+	gfp |= __GFP_THISNODE | __GFP_KSWAPD_RECLAIM | __GFP_NOMEMALLOC | __GFP_NOWARN;
+	return __folio_alloc_node(gfp, folio_order(src), node);
+}
+
+/* Does @pgdat have so much clean, inactive page cache that reclaim would take nothing else? */
+static bool residency_has_cache(struct pglist_data *pgdat, unsigned long pages)
+{
+	return node_page_state(pgdat, NR_INACTIVE_FILE) >
+	       node_page_state(pgdat, NR_FILE_DIRTY) + node_page_state(pgdat, NR_WRITEBACK) +
+	       node_page_state(pgdat, NR_FILE_MAPPED) + 2 * pgdat->totalreserve_pages + pages;
+}
+
 /**
  * residency_pull - Take one step in moving a process's pages to a node
  * @mm: its address space, with no lock held
  * @cursor: where to go on from; 0 starts a pass
  * @pull: the node and the size of the step, and the counts, which are added to
  *
- * Shared, locked, pinned and demoted pages stay. This waits for no page, reclaims
- * nothing, and splits no huge page that is in use as a whole.
+ * Shared, locked, pinned and demoted pages stay. This waits for no page, and splits
+ * no huge page that is in use as a whole. If the node is full of clean page cache,
+ * it wakes kswapd; otherwise it causes no reclaim.
  *
- * Return: 1 if the pass is complete, 0 if not, or -ENOSPC if the node is near its
- * high watermark.
+ * Return: 1 if the pass is complete, 0 if not, or -ENOSPC if the node has no room.
  */
 int residency_pull(struct mm_struct *mm, unsigned long *cursor, struct residency_pull *pull)
 {
@@ -258,7 +276,8 @@ int residency_pull(struct mm_struct *mm, unsigned long *cursor, struct residency
 		.folios		= LIST_HEAD_INIT(rw.folios),
 	};
 	unsigned int moved = 0;
-	bool done, room;
+	new_folio_t *alloc = NULL;
+	bool done;
 
 	/* Pages that have just been faulted in here are not on an LRU list yet. */
 	lru_add_drain();
@@ -273,14 +292,18 @@ int residency_pull(struct mm_struct *mm, unsigned long *cursor, struct residency
 	if (!rw.isolated)
 		return done;
 
-	room = migrate_balanced_pgdat(NODE_DATA(pull->node), rw.isolated);
-	if (room)
-		migrate_pages(&rw.folios, alloc_misplaced_dst_folio, NULL, pull->node,
-			      MIGRATE_ASYNC, MR_NUMA_MISPLACED, &moved);
+	if (migrate_balanced_pgdat(NODE_DATA(pull->node), rw.isolated))
+		alloc = alloc_misplaced_dst_folio;
+	else if (residency_has_cache(NODE_DATA(pull->node), rw.isolated))
+		alloc = residency_alloc_evicting;
+
+	if (alloc)
+		migrate_pages(&rw.folios, alloc, NULL, pull->node, MIGRATE_ASYNC,
+			      MR_NUMA_MISPLACED, &moved);
 	putback_movable_pages(&rw.folios);
 
 	pull->moved += moved;
 	pull->failed += rw.isolated - moved;
 
-	return room ? done : -ENOSPC;
+	return alloc ? done : -ENOSPC;
 }

@@ -113,7 +113,7 @@ def timed(costs: str, cases: str) -> Part:
 
 KUNIT = r"dmesg | sed -n 's/^\[[^]]*\]     \(1\.\.\|ok \|not ok \|#\)/\1/p'"
 SUITES = ("abi_test", "place_test", "balance_test", "alloc_test", "memory_test", "shape_test",
-          "turn_test", "control_test", "neighbour_test")
+          "turn_test", "group_test", "control_test", "neighbour_test")
 
 # The memory cases that do not choose a mode of NUMA balancing themselves.
 ANY_MODE = but("memory_test", "hinting")
@@ -133,7 +133,7 @@ PARTS = [
     Part("rt-arm64", Guest(flavour="rt-arm64"),
          ("abi_test", "share_test", "place_test", "balance_test", "alloc_test",
           but("memory_test", "hinting|huge"), but("shape_test", "barrier"),
-          but("turn_test", "gather|talker"), "control_test"), slow=True),
+          "turn_test", but("group_test", "gather|client"), "control_test"), slow=True),
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
          ("kcsan.sh 500",), slow=True),
     Part("features-off", Guest(), tuple(f"{suite} --feature-off" for suite in SUITES), slow=True),
@@ -153,11 +153,13 @@ PARTS = [
     timed("epyc", "far_memory_is_slower one_node_has_limited_bandwidth"),
     timed("flat", "far_memory_is_free bandwidth_is_unlimited"),
     Part("shapes", Guest(), ("shape_test", "turn_test")),
+    Part("groups", Guest(), ("group_test",)),
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
     Part("off", None, ("./configs.sh default off",)),
-    Part("abi", Guest(append="kunit.enable=1"), (KUNIT, "abi_test")),
-    Part("tools", Guest("2x2", extras=("perf", "chrt")), ("affinectl_test.sh", "trace_test.sh")),
+    Part("abi", Guest(append="kunit.enable=1"), (KUNIT, "abi_test", "released_abi_test")),
+    Part("tools", Guest("2x2", extras=("perf", "chrt")),
+         ("affinectl_test.sh", "released_affinectl_test.sh", "trace_test.sh")),
     Part("4x2", Guest("4x2"),
          ("place_test forked_jobs_spread_evenly", "isolation_test cpuset_moves_take_the_home_along",
           "hotplug_test node_goes_and_comes_back homes_survive_suspend",
@@ -165,6 +167,10 @@ PARTS = [
     Part("2x4", Guest("2x4"),
          ("balance_test fixed_hogs_strand_no_cpu_and_return",
           "isolation_test isolated_partition_is_left_alone no_task_crosses_a_partition",
+          *proven("isolation_test", "$(isolation_test --list | grep one_cpu)"),
+          "turn_test light_job_gets_its_turns crowd_keeps_nobody_away"
+          " crowd_keeps_no_other_cgroup_away",
+          "group_test collector_threads_do_not_split_a_process",
           "neighbour_test flipping_causes_no_storm light_crowd_drives_nobody_out")),
     Part("2x2", Guest("2x2"),
          ("balance_test heavy_hog_hides_no_idle_cpu group_weights_hold_across_nodes",
@@ -176,13 +182,15 @@ PARTS = [
     Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh")),
     Part("one-node", scripted("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), ("machine_test one_node_behaves_as_normal",)),
+    Part("one-node-of-two", Guest("4,0"), ("machine_test one_node_behaves_as_normal",)),
     machine("memoryless", "2:0,2,2,2:0", "memoryless_nodes_come_last"),
     machine("scattered", "0:128,2,0:128,0:128,2,0:128,0:128,2", "pools_fill_by_their_size"),
     Part("cpuless", Guest("4,4,0,0,0,0/mem=256"), ("machine_test cpuless_node_is_never_a_home",),
          slow=True),
     machine("unequal", "2,6", "pools_fill_by_their_size"),
     machine("clusters", "6x2/snc=3/mem=256", "overflow_stays_near"),
-    machine("smt", "2x8/smt=2/llc=2", "hogs_get_a_core_each"),
+    machine("smt", "2x8/smt=2/llc=2", "hogs_get_a_core_each borrowing_takes_a_whole_core"),
+    machine("64-cpus", "8x8/mem=128", "memory_that_the_rss_counter_misses_is_found"),
     Part("isolation", Guest("2x4", append="isolcpus=5-7 nohz_full=5-7"),
          proven("isolation_test", "isolated_cpus_are_left_alone quota_holds_on_a_tickless_cpu"),
          slow=True),

@@ -30,6 +30,7 @@ void update_curr_fair(struct rq *rq);
 void task_change_group_fair(struct task_struct *p);
 int task_is_throttled_fair(struct task_struct *p, int cpu);
 
+bool is_core_idle(int cpu);
 int choose_idle_cpu(int cpu, struct task_struct *p);
 const struct cpumask *sched_idle_candidates(void);
 

@@ -7,6 +7,7 @@
 
 #include <linux/jump_label.h>
 #include <linux/mm_types.h>
+#include <linux/percpu.h>
 #include <linux/sched.h>
 
 struct pid_namespace;
@@ -20,6 +21,14 @@ DECLARE_STATIC_KEY_FALSE(sched_affine_key);
 static inline bool sched_affine_active(struct task_struct *p)
 {
 	return static_branch_unlikely(&sched_affine_key) && READ_ONCE(p->policy) == SCHED_AFFINE;
+}
+
+DECLARE_PER_CPU(bool, sched_affine_in_task_softirq);
+
+/* Mark softirqs that the current task runs itself, as opposed to an interrupt's. */
+static inline void sched_affine_task_softirq(bool running)
+{
+	__this_cpu_write(sched_affine_in_task_softirq, running);
 }
 
 void sched_affine_exit(struct task_struct *p);
@@ -36,12 +45,12 @@ static inline int sched_affine_alloc_node(struct task_struct *p, int local)
 	return sched_affine_active(p) ? __sched_affine_alloc_node(p, local) : local;
 }
 
-bool __sched_affine_is_guest(void);
+bool __sched_affine_is_remote(void);
 
-/* Is the current task only visiting this node? If so it should not pull pages here. */
-static inline bool sched_affine_is_guest(void)
+/* Is the current task away from its home? If so it should not pull pages here. */
+static inline bool sched_affine_is_remote(void)
 {
-	return sched_affine_active(current) && __sched_affine_is_guest();
+	return sched_affine_active(current) && __sched_affine_is_remote();
 }
 
 static inline void sched_affine_mm_init(struct mm_struct *mm)
@@ -61,10 +70,11 @@ static inline bool sched_affine_places_pages(struct vm_area_struct *vma)
 
 #else /* !CONFIG_SCHED_CLASS_AFFINE: */
 
+static inline void sched_affine_task_softirq(bool running) { }
 static inline void sched_affine_exit(struct task_struct *p) { }
 static inline void sched_affine_free(struct task_struct *p) { }
 static inline int sched_affine_alloc_node(struct task_struct *p, int local) { return local; }
-static inline bool sched_affine_is_guest(void) { return false; }
+static inline bool sched_affine_is_remote(void) { return false; }
 static inline void sched_affine_mm_init(struct mm_struct *mm) { }
 static inline void sched_affine_mm_free(struct mm_struct *mm) { }
 static inline bool sched_affine_places_pages(struct vm_area_struct *vma) { return false; }

@@ -11,7 +11,7 @@
 /* What the class says when fair's load balancer wants to move a waiting task. */
 enum affine_pull {
 	AFFINE_PULL_ANY,	/* no opinion */
-	AFFINE_PULL_ALLOW,	/* move it, even if it is cache-hot */
+	AFFINE_PULL_COLD,	/* move it unless it is cache-hot, whatever else prefers its node */
 	AFFINE_PULL_HOT,	/* move it only if nothing else helps */
 	AFFINE_PULL_SKIP,	/* leave it, and try other tasks */
 	AFFINE_PULL_REFUSE,	/* leave it; no other class waits here, so that is no failure */
@@ -35,7 +35,14 @@ void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr);
 void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr);
 int sched_affine_fork(struct task_struct *p);
 void sched_affine_post_fork(struct task_struct *p);
+void __sched_affine_wake_new(struct task_struct *p);
 void __sched_affine_migrate(struct task_struct *p, int new_cpu);
+
+static inline void sched_affine_wake_new(struct task_struct *p)
+{
+	if (affine_policy(p->policy))
+		__sched_affine_wake_new(p);
+}
 
 static inline void sched_affine_migrate(struct task_struct *p, int new_cpu)
 {
@@ -84,6 +91,7 @@ static inline void sched_affine_finish(struct task_struct *p, const struct sched
 static inline void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr) { }
 static inline int sched_affine_fork(struct task_struct *p) { return 0; }
 static inline void sched_affine_post_fork(struct task_struct *p) { }
+static inline void sched_affine_wake_new(struct task_struct *p) { }
 static inline void sched_affine_migrate(struct task_struct *p, int new_cpu) { }
 static inline bool sched_affine_steers(struct task_struct *p) { return false; }
 static inline void sched_affine_exec(struct task_struct *p) { }

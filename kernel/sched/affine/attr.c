@@ -6,7 +6,12 @@
 #include <linux/ptrace.h>
 #include <linux/security.h>
 
-#include "internal.h"
+#include "key.h"
+#include "pool.h"
+#include "group.h"
+#include "memory.h"
+#include "rotate.h"
+#include "class.h"
 
 static_assert(sizeof(struct sched_attr) == SCHED_ATTR_SIZE_VER2);
 
@@ -14,7 +19,12 @@ static int affine_check_attr(struct task_struct *p, const struct sched_attr *att
 {
 	int node = attr->sched_home_node;
 
-	if (attr->sched_home_flags & ~SCHED_HOME_FIXED)
+	if (attr->sched_home_flags & ~(SCHED_HOME_FIXED | SCHED_HOME_TOGETHER))
+		return -EINVAL;
+
+	/* A request to keep the home must not release a fixed one for all descendants. */
+	if (attr->sched_home_flags == SCHED_HOME_TOGETHER && node == NUMA_NO_NODE &&
+	    affine_of(p) && READ_ONCE(p->affine->fixed) && !READ_ONCE(p->affine->together))
 		return -EINVAL;
 
 	if (node != NUMA_NO_NODE) {
@@ -71,14 +81,15 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 	if (!READ_ONCE(p->affine)) {
 		affine_first_use();
 
-		ae = affine_entity_alloc();
+		ae = affine_entity_alloc(p);
 		if (!ae)
 			return -ENOMEM;
 		if (cmpxchg(&p->affine, NULL, ae))
 			kfree(ae);
 	}
 
-	if (*home == NUMA_NO_NODE && !affine_policy(READ_ONCE(p->policy)))
+	if (*home == NUMA_NO_NODE && !affine_policy(READ_ONCE(p->policy)) &&
+	    static_branch_unlikely(&sched_affine_key))
 		*home = affine_locate_memory(p);
 
 	return 0;
@@ -88,37 +99,54 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, int home)
 {
 	bool has_home = attr->sched_flags & SCHED_FLAG_HOME_NODE;
+	bool named = has_home && attr->sched_home_node != NUMA_NO_NODE;
 	struct sched_affine_entity *ae = READ_ONCE(p->affine);
+	enum affine_why why = named ? AFFINE_WHY_NAMED : AFFINE_WHY_MEMORY;
+	int from;
 
 	if (!ae)
 		return;
 
 	if (!affine_policy(p->policy) || (READ_ONCE(p->flags) & PF_EXITING)) {
-		affine_set_home(p, NUMA_NO_NODE, AFFINE_WHY_RUNNING);
+		affine_drop_home(p);
 		return;
 	}
 
-	if (has_home && attr->sched_home_node != NUMA_NO_NODE) {
-		affine_set_home(p, home, AFFINE_WHY_NAMED);
-	} else if (ae->home == NUMA_NO_NODE) {
-		if (home != NUMA_NO_NODE && affine_cpu_on(p, home) < nr_cpu_ids)
-			affine_set_home(p, home, AFFINE_WHY_MEMORY);
-		else
-			affine_set_home(p, task_node(p), AFFINE_WHY_RUNNING);
+	from = ae->home;
+	if (from == NUMA_NO_NODE) {
+		from = task_node(p);
+		WRITE_ONCE(ae->active, jiffies);
+		affine_reset_deficit(p);
+		affine_pool_expire(from);
+
+		if (!named && (home == NUMA_NO_NODE || !affine_can_run_on(p, home))) {
+			home = from;
+			why = AFFINE_WHY_RUNNING;
+		}
 	}
 
-	if (has_home)
-		WRITE_ONCE(ae->fixed, attr->sched_home_flags & SCHED_HOME_FIXED);
+	if (named || ae->home == NUMA_NO_NODE) {
+		affine_pool_transfer(from, home, affine_task_demand(p), NULL);
+		affine_set_home(p, home, why);
+		WRITE_ONCE(ae->named, named);
+		WRITE_ONCE(ae->rehomed, named);
+		WRITE_ONCE(ae->spills, false);
+	}
 
-	if (task_on_rq_queued(p))
-		affine_renew_charge(p);
+	if (has_home) {
+		WRITE_ONCE(ae->fixed, attr->sched_home_flags & SCHED_HOME_FIXED);
+		WRITE_ONCE(ae->together, attr->sched_home_flags & SCHED_HOME_TOGETHER);
+	}
 }
 
-/* After the task is unlocked: its memory follows a home that was named. */
+/* After the task is unlocked: make its group match its home. */
 void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr)
 {
-	if ((attr->sched_flags & SCHED_FLAG_HOME_NODE) && attr->sched_home_node != NUMA_NO_NODE)
-		affine_request_pull(p);
+	struct sched_affine_entity *ae = READ_ONCE(p->affine);
+
+	if (ae && ((attr->sched_flags & SCHED_FLAG_HOME_NODE) || !affine_of(p) ||
+		   !rcu_access_pointer(ae->group)))
+		affine_regroup(p);
 }
 
 void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr)
@@ -129,5 +157,6 @@ void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr)
 		return;
 
 	attr->sched_home_node = READ_ONCE(ae->home);
-	attr->sched_home_flags = READ_ONCE(ae->fixed) ? SCHED_HOME_FIXED : 0;
+	attr->sched_home_flags = (READ_ONCE(ae->fixed) ? SCHED_HOME_FIXED : 0) |
+				 (READ_ONCE(ae->together) ? SCHED_HOME_TOGETHER : 0);
 }

@@ -1,157 +1,479 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The pool balancer: a new home for a task whose pool stays crowded.
+ * The periodic pass: when running tasks get a new home.
  *
- * Each running task asks for itself, once in each balance interval. That is O(1)
- * unless its pool is crowded, and then O(nodes). It moves once it has had a reason
- * for enough passes in a row. Tasks that are cheap to move need fewer passes, so
- * they go first, and the charge that goes with them takes the others' reason away.
+ * A task makes the pass for itself, in task work. It first corrects its membership by
+ * what it has been seen to do. Then it applies the rule of cost.c to its group, and
+ * to itself as if it left the group. The second is how a group that has outgrown its
+ * node splits: those members gain most that have the fewest partners in it.
+ *
+ * Each pass looks at a constant number of nodes. Once in each balance interval, tasks
+ * that wait for a CPU at home look at all.
  */
-#include "internal.h"
+#include <linux/sched/clock.h>
 
-/* Every move takes this many passes: at the default interval, about as long as a charge lives. */
-#define AFFINE_PASSES		4
+#include "pool.h"
+#include "partner.h"
+#include "balance.h"
 
-/* It takes more for a task that is not already running there, */
-#define AFFINE_PASSES_COLD	2
+/**
+ * struct affine_pass - One application of the rule
+ * @unit: what would move
+ * @own: the share of its pages that belongs to the process of current
+ * @ties: its partners outside of it
+ * @rent: its rent
+ * @next_scan: jiffies when it next considers all nodes
+ * @ran: its run time since the last pass
+ * @home: its home
+ * @usable: it may stay there
+ * @node: returns the best other node
+ * @why: returns the largest term in favour of that
+ */
+struct affine_pass {
+	struct affine_unit	unit;
+	long			own;
+	struct affine_ties	ties;
+	struct affine_rent	*rent;
+	unsigned long		*next_scan;
+	u64			ran;
+	int			home;
+	bool			usable;
+	int			node;
+	enum affine_why		why;
+};
 
-/* and one more, up to a limit, for each doubling of its memory beyond this. */
-#define AFFINE_PAGES_CHEAP	(SZ_16M >> PAGE_SHIFT)
-#define AFFINE_PASSES_LARGE	12
-
-/* Is it time for a pass? If so, the interval starts again. */
-bool affine_pass_due(struct affine_pressure *pressure)
+static void affine_pass_view(struct task_struct *p, const struct affine_pass *pass, int node,
+			     struct affine_view *view)
 {
-	unsigned int interval = affine_tunable(balance_interval_ms);
-	unsigned long now = jiffies;
+	affine_pool_view(p, node, view);
+	view->memory = affine_memory_share(p, node) * pass->own / AFFINE_ONE;
 
-	if (!interval || now - pressure->last_pass < msecs_to_jiffies(interval))
-		return false;
+	if (node == pass->home) {
+		view->memory += AFFINE_ONE - pass->own;
+		affine_demand_add(&view->demand, pass->unit.demand, -1);
+		view->partners = pass->ties.home;
 
-	pressure->last_pass = now;
-	return true;
+		/* A command is tied to its script's files, as it was when it was placed. */
+		if (p->affine->command)
+			view->partners += affine_decay(AFFINE_ONE,
+						       READ_ONCE(p->se.sum_exec_runtime) / 4);
+	} else if (node == pass->ties.node) {
+		view->partners = pass->ties.other;
+	}
 }
 
-/*
- * Of the pools that should take @unit from @home: one with memory to spare, then the
- * nearest, then where @p runs, then the best.
- */
-static int affine_find_dst(struct task_struct *p, int home, const struct affine_unit *unit,
-			   struct affine_view *best)
+/* Is it time to look at all nodes, and is there a reason to? */
+static bool affine_scan_due(struct affine_pass *pass, const struct affine_view *home)
 {
-	unsigned int pct = affine_tunable(imbalance_pct);
-	int node, best_node = NUMA_NO_NODE;
-	struct affine_view src, dst;
+	unsigned int interval = affine_tunable(balance_interval_ms);
 
-	affine_pool_view(p, home, &src);
-	if (!affine_crowded(&src))
-		return NUMA_NO_NODE;
+	if (!pass->usable)
+		return true;
+	if (time_before(jiffies, *pass->next_scan))
+		return false;
 
-	for_each_node_state(node, N_CPU) {
-		int cmp = -1;
+	*pass->next_scan = jiffies + (interval ? msecs_to_jiffies(interval) :
+				      nsecs_to_jiffies(AFFINE_IDLE_PASS_NS));
 
-		if (node == home || !affine_eligible(p, node))
+	return (interval && affine_waiting(home, pass->unit.demand)) ||
+	       (pass->unit.memory_weight && home->memory < AFFINE_ONE / 2);
+}
+
+/* The gain of moving to @dst, with the terms that the operator has switched off left out. */
+static long affine_pass_gain(struct task_struct *p, const struct affine_pass *pass,
+			     const struct affine_view *home, const struct affine_view *dst,
+			     enum affine_why *why)
+{
+	struct affine_gain gain;
+	long sum = affine_gain(&pass->unit, home, dst, affine_tunable(imbalance_pct), &gain);
+
+	if (!pass->usable) {
+		*why = affine_can_run_on(p, pass->home) ? AFFINE_WHY_MEMPOLICY :
+							  AFFINE_WHY_AFFINITY;
+		return sum;
+	}
+
+	if (gain.waiting > 0 && !affine_tunable(balance_interval_ms)) {
+		sum -= gain.waiting;
+		gain.waiting = 0;
+	}
+
+	if (gain.partners > max(gain.waiting, gain.memory))
+		*why = AFFINE_WHY_TALK;
+	else
+		*why = gain.memory > gain.waiting ? AFFINE_WHY_MEMORY : AFFINE_WHY_BALANCE;
+
+	return sum;
+}
+
+/* Apply the rule. If it returns true, the demand has been transferred to @pass->node. */
+static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
+{
+	long best_score = LONG_MIN, best_gain = 0;
+	struct affine_view home, dst, best;
+	nodemask_t nodes = NODE_MASK_NONE;
+	u64 price;
+	int node;
+
+	affine_pass_view(p, pass, pass->home, &home);
+
+	if (affine_scan_due(pass, &home))
+		nodes = node_states[N_CPU];
+	if (pass->rent->node != NUMA_NO_NODE)
+		node_set(pass->rent->node, nodes);
+	if (pass->ties.node != NUMA_NO_NODE)
+		node_set(pass->ties.node, nodes);
+	node_set(task_node(p), nodes);
+	node_clear(pass->home, nodes);
+
+	pass->node = NUMA_NO_NODE;
+	for_each_node_mask(node, nodes) {
+		enum affine_why why;
+		long gain, score;
+
+		if (!affine_eligible(p, node))
 			continue;
 
-		affine_pool_view(p, node, &dst);
-		if (!affine_should_move(&src, &dst, &unit->demand, unit->pages, pct))
+		affine_pass_view(p, pass, node, &dst);
+		gain = affine_pass_gain(p, pass, &home, &dst, &why);
+		if (gain <= 0 && pass->usable)
 			continue;
 
-		if (best_node != NUMA_NO_NODE)
-			cmp = affine_compare_memory(&dst, best) ?:
-			      node_distance(home, node) - node_distance(home, best_node) ?:
-			      (best_node == task_node(p)) - (node == task_node(p)) ?:
-			      affine_compare(&dst, best, &unit->demand);
-		if (cmp < 0) {
-			best_node = node;
-			*best = dst;
+		/* Among similar gains: the node that has rent paid, a near one, the current one. */
+		score = gain + (node == pass->rent->node) * AFFINE_ONE / 4 + (node == task_node(p)) -
+			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node));
+		if (score > best_score) {
+			best_score = score;
+			best_gain = pass->usable ? gain : AFFINE_ONE;
+			best = dst;
+			pass->node = node;
+			pass->why = why;
 		}
 	}
 
-	return best_node;
+	if (pass->node == NUMA_NO_NODE)
+		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
+
+	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
+	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
+		affine_price(mult_frac(pass->unit.pages, AFFINE_ONE - best.memory, AFFINE_ONE));
+
+	return affine_pay_rent(pass->rent, pass->node, best_gain,
+			       node_distance(pass->home, pass->node), pass->ran, price) &&
+	       affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
+}
+
+/* Fill in how current, or some of the threads of its process, depend on its memory. */
+static void affine_weigh_memory(struct task_struct *p, struct affine_unit *unit,
+				int cores)
+{
+	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+
+	unit->memory_weight = affine_memory_weight(affine_mm_pages(p->mm));
+	unit->pages_follow = (!am || READ_ONCE(am->home) != NUMA_NO_NODE) &&
+			     affine_may_migrate(p);
+
+	/* The threads of a process that needs several nodes are taken to have pages of their own. */
+	if (am && !affine_fits(READ_ONCE(am->runnable), cores))
+		unit->memory_weight = 0;
+}
+
+/* Add up the members of @g. Returns false if it must stay, or current is too confined to tell. */
+static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
+			     struct affine_pass *pass)
+{
+	struct sched_affine_entity *ae;
+	int nr_running = 0;
+	s64 home = 0, other = 0;
+	unsigned long own = 0;
+	bool stays = false;
+
+	list_for_each_entry(ae, &g->members, group_node) {
+		struct task_struct *t = ae->task;
+		struct affine_demand demand = affine_task_demand(t);
+		u64 runtime = READ_ONCE(t->se.sum_exec_runtime);
+
+		affine_demand_add(&pass->unit.demand, demand, 1);
+		if (same_thread_group(t, p))
+			own += p->affine->pages;
+		else
+			pass->unit.pages += READ_ONCE(ae->pages);
+		nr_running += task_is_runnable(t);
+		stays |= READ_ONCE(ae->fixed) ||
+			 READ_ONCE(t->nr_cpus_allowed) > READ_ONCE(p->nr_cpus_allowed);
+
+		home += (s64)demand.runnable * READ_ONCE(ae->ties.home);
+		if (READ_ONCE(ae->ties.node) == pass->ties.node && !READ_ONCE(ae->named))
+			other += (s64)demand.runnable * READ_ONCE(ae->ties.other);
+
+		g->ran += runtime - ae->counted;
+		ae->counted = runtime;
+	}
+
+	pass->unit.pages += own;
+	pass->own = div64_ul((u64)(own + 1) * AFFINE_ONE, pass->unit.pages + 1);
+	pass->ties.home = div64_s64(home, max(pass->unit.demand.runnable, 1L));
+	pass->ties.other = div64_s64(other, max(pass->unit.demand.runnable, 1L));
+	WRITE_ONCE(g->runnable, pass->unit.demand.runnable);
+	WRITE_ONCE(g->nr_running, nr_running);
+
+	return !stays;
+}
+
+/* Apply the rule to the group of current, unless another member has just done so. */
+static void affine_balance_group(struct task_struct *p, struct affine_group *g, int cores)
+{
+	struct affine_pass pass = {
+		.ties.node	= p->affine->ties.node,
+		.rent		= &g->rent,
+		.next_scan	= &g->next_scan,
+	};
+	u64 now = local_clock();
+	s64 elapsed = now - READ_ONCE(g->last_pass);
+
+	/* The walk is O(members), so a large group is looked at less often. */
+	if (elapsed < AFFINE_PASS_NS / 2 * (1 + READ_ONCE(g->nr_members) / 64) ||
+	    !spin_trylock(&g->lock))
+		return;
+
+	pass.home = g->home;
+	pass.usable = affine_eligible(p, pass.home);
+
+	if (affine_sum_group(p, g, &pass) && pass.home == affine_home(p) &&
+	    (pass.usable || g->nr_members == 1)) {
+		/* However many members run, an imbalance has to last longer than the copy. */
+		pass.ran = min_t(u64, g->ran, elapsed);
+		affine_weigh_memory(p, &pass.unit, cores);
+
+		if (affine_should_move(p, &pass))
+			affine_group_move(g, pass.node, pass.why);
+	}
+
+	g->ran = 0;
+	WRITE_ONCE(g->last_pass, now);
+	spin_unlock(&g->lock);
+}
+
+/* Apply the rule to current, as if it left its group @g. */
+static void affine_balance_member(struct task_struct *p, struct affine_group *g, int home,
+				  int cores, u64 ran)
+{
+	struct sched_affine_entity *ae = p->affine;
+	bool fits = affine_fits(READ_ONCE(g->runnable), cores);
+	struct affine_pass pass = {
+		.unit.demand	= affine_task_demand(p),
+		.unit.pages	= ae->pages,
+		.own		= AFFINE_ONE,
+		.ties		= ae->ties,
+		.rent		= &ae->rent,
+		.next_scan	= &ae->next_scan,
+		.ran		= ran,
+		.home		= home,
+		.usable		= affine_eligible(p, home),
+	};
+
+	/* If no other member is busy, the group can go wherever this task would. */
+	if (pass.usable && (READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK ||
+			    (fits && READ_ONCE(ae->together)))) {
+		affine_pay_rent(&ae->rent, NUMA_NO_NODE, 0, 0, ran, 0);
+		return;
+	}
+
+	pass.ties.home += pass.ties.group;
+	if (READ_ONCE(ae->named))
+		pass.ties.other = 0;
+
+	affine_weigh_memory(p, &pass.unit, cores);
+
+	/* Half of a thread's tie to its process is the data in the caches, and half the rest. */
+	if (affine_with_threads(p)) {
+		pass.unit.pages_follow = false;
+		pass.unit.memory_weight = fits ? pass.unit.memory_weight / 2 : 0;
+		pass.ties.home += fits ? AFFINE_ONE / 2 : 0;
+	}
+
+	if (affine_should_move(p, &pass)) {
+		affine_group_create(p, home, pass.node, pass.why);
+		ae->rent = (struct affine_rent){ NUMA_NO_NODE };
+	}
+}
+
+/* Is there room for current in group @g, and on its node? */
+static bool affine_may_join(struct task_struct *p, struct affine_group *g, int home)
+{
+	struct affine_demand demand = affine_task_demand(p);
+	int node = READ_ONCE(g->home);
+	struct affine_view view;
+
+	affine_pool_view(p, node, &view);
+
+	return READ_ONCE(g->runnable) + demand.runnable <= view.cores * AFFINE_ONE &&
+	       (node == home || (affine_eligible(p, node) &&
+				 affine_fits(view.demand.runnable + demand.runnable, view.cores)));
+}
+
+/* Let the behaviour of current overrule the reason for which it is in group @g. */
+static void affine_review_group(struct task_struct *p, struct affine_group *g, int home, u64 ran)
+{
+	struct sched_affine_entity *ae = p->affine;
+	struct affine_group *partner __free(affine_group) = affine_update_ties(p, ran);
+	struct affine_group *declared __free(affine_group) = affine_group_get(&ae->declared);
+	unsigned int size = READ_ONCE(g->nr_members);
+
+	if (declared) {
+		if (declared != g && affine_may_join(p, declared, home) &&
+		    affine_group_join(p, declared, home, AFFINE_WHY_PROCESS))
+			affine_pool_transfer(home, affine_home(p), affine_task_demand(p), NULL);
+		return;
+	}
+
+	if (affine_with_threads(p))
+		return;
+
+	/* The smaller group joins the larger, so that two partners do not change places. */
+	if (partner && READ_ONCE(partner->home) == home &&
+	    ((int)(READ_ONCE(partner->nr_members) - size) ?: (s64)(g->id - partner->id)) > 0 &&
+	    affine_may_join(p, partner, home)) {
+		affine_group_join(p, partner, home, AFFINE_WHY_TALK);
+		return;
+	}
+
+	/* A process that runs beside the others and does not wake them is a job of its own. */
+	if (size > 1 && !ae->ties.group && ran >= AFFINE_PASS_NS &&
+	    READ_ONCE(g->runnable) - affine_task_demand(p).runnable > AFFINE_ONE / 2)
+		affine_group_create(p, home, home, READ_ONCE(ae->why));
+}
+
+static bool affine_group_is_home(struct affine_group *g, struct task_struct *p)
+{
+	guard(spinlock)(&g->lock);
+	return g->home == affine_home(p);
 }
 
 /**
- * affine_find_relief - Make one pass of the balancer
+ * affine_balance - Make one pass
  * @p: current
- * @home: its home
- * @unit: what would move with it
- * @pressure: the history of that unit
- * @seen: set to the pool that is returned, for affine_rehome()
+ * @ran: its run time since the last one
  *
- * Return: the new home, or NUMA_NO_NODE if there is none or the reason is too recent.
+ * Return: true if a move is being considered, or its membership is still a guess.
  */
-int affine_find_relief(struct task_struct *p, int home, const struct affine_unit *unit,
-		       struct affine_pressure *pressure, struct affine_view *seen)
+bool affine_balance(struct task_struct *p, u64 ran)
 {
-	unsigned int passes = AFFINE_PASSES + unit->reluctance;
-	int node = affine_find_dst(p, home, unit, seen);
+	struct sched_affine_entity *ae = p->affine;
+	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
+	int home = affine_home(p);
+	int cores;
 
-	if (node == NUMA_NO_NODE) {
-		pressure->passes = 0;
-		return NUMA_NO_NODE;
+	if (home == NUMA_NO_NODE || READ_ONCE(p->vfork_done))
+		return false;
+
+	/* The group may be moving, or the task may have been left without one. */
+	if (!g || READ_ONCE(g->home) != home) {
+		if (!g || !affine_group_is_home(g, p))
+			affine_group_create(p, home, home, READ_ONCE(ae->why));
+		return true;
 	}
 
-	/* Charges are cheap to run up, so believe them only while the cores really are busy. */
-	if (READ_ONCE(affine_pools[home].nr_running) < READ_ONCE(affine_pools[home].sample.cores))
-		return NUMA_NO_NODE;
+	WRITE_ONCE(ae->pages, affine_mm_pages(p->mm) / affine_nr_threads(p));
+	cores = max(READ_ONCE(affine_pools[home].sample.cores), 1);
 
-	if (node != task_node(p))
-		passes += AFFINE_PASSES_COLD;
-	passes += min(fls_long(unit->pages / AFFINE_PAGES_CHEAP), AFFINE_PASSES_LARGE);
+	affine_review_group(p, g, home, ran);
+	if (rcu_access_pointer(ae->group) != g)
+		return true;
 
-	if (affine_is_talker(p))
-		passes += AFFINE_PASSES_LARGE;
+	affine_balance_group(p, g, cores);
 
-	if (++pressure->passes < passes)
-		return NUMA_NO_NODE;
+	/* Beyond the imbalance that is tolerated, members are going to leave. */
+	WRITE_ONCE(ae->spills, !READ_ONCE(ae->fixed) && !READ_ONCE(ae->named) &&
+			       READ_ONCE(g->nr_running) >
+			       cores * (100 + affine_tunable(imbalance_pct)) / 100);
 
-	pressure->passes = 0;
-	return node;
+	if (READ_ONCE(g->nr_members) > 1 && !READ_ONCE(ae->fixed) && affine_home(p) == home)
+		affine_balance_member(p, g, home, cores, ran);
+	else
+		ae->rent = (struct affine_rent){ NUMA_NO_NODE };
+
+	return ae->spills || affine_partners_elsewhere(p) || ae->rent.node != NUMA_NO_NODE ||
+	       data_race(g->rent.node) != NUMA_NO_NODE ||
+	       (ran < AFFINE_PASS_NS && READ_ONCE(g->nr_members) > 1);
 }
 
-/* Returns the home of current, which is @home unless the balancer has moved it. */
-static int affine_balance_task(struct task_struct *p, int home, unsigned int reluctance)
+/* May thread @t be brought into group @g? Not if it has a reason of its own to be elsewhere. */
+static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int node)
 {
-	struct affine_unit unit = { .demand = affine_charged(p), .reluctance = reluctance };
-	struct sched_affine_entity *ae = p->affine;
-	struct affine_view seen;
-	int node;
+	struct sched_affine_entity *ae = affine_of(t);
 
-	if (home == NUMA_NO_NODE || READ_ONCE(ae->fixed) || !unit.demand.busy ||
-	    !affine_pass_due(&ae->pressure))
-		return home;
-
-	if (affine_nr_threads(p) == 1)
-		unit.pages = affine_baggage(p);
-
-	node = affine_find_relief(p, home, &unit, &ae->pressure, &seen);
-	if (node == NUMA_NO_NODE || !affine_rehome(p, home, node, AFFINE_WHY_BALANCE, &seen))
-		return home;
-
-	affine_request_pull(p);
-	return node;
+	return ae && rcu_access_pointer(ae->group) != g && !READ_ONCE(ae->fixed) &&
+	       (!READ_ONCE(ae->named) || READ_ONCE(ae->home) == node) &&
+	       (affine_with_threads(t) ? READ_ONCE(ae->ties.home) :
+		READ_ONCE(ae->ties.home) + READ_ONCE(ae->ties.group)) < AFFINE_ONE / 2 &&
+	       affine_can_run_on(t, node);
 }
 
-void affine_balance_thread(struct task_struct *p)
+/**
+ * affine_unite - Apply the rule to the threads that are apart from their process
+ * @p: current, whose group they would join
+ * @am: its process, locked, and just surveyed
+ * @interval: the time between two surveys
+ *
+ * Sleeping threads make no pass, so a running one makes it for them. They pay rent
+ * while the whole process would fit on its node.
+ */
+void affine_unite(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
 {
-	if (affine_moves_whole(p))
+	struct affine_group *g __free(affine_group) = affine_group_get(&p->affine->group);
+	struct affine_demand demand = {};
+	int home = affine_home(p);
+	bool apart = false, room;
+	struct affine_view view;
+	struct task_struct *t;
+	unsigned long pages;
+
+	if (!g || home == NUMA_NO_NODE || affine_nr_threads(p) == 1 || am->bound ||
+	    READ_ONCE(p->affine->fixed) || !affine_tunable(balance_interval_ms))
 		return;
 
-	affine_balance_task(p, affine_home(p), 0);
-}
+	guard(rcu)();
 
-/*
- * A script hardly runs and its commands do not last, so it makes its passes when
- * it forks. It leaves its files behind, which makes it as dear as a large process.
- */
-int affine_balance_script(struct task_struct *p, int home)
-{
-	if (!affine_of(p) || affine_nr_threads(p) > 1)
-		return home;
+	for_each_thread(p, t) {
+		if (!affine_may_unite(t, g, home))
+			continue;
 
-	if (affine_mem_state(p->mm) != AFFINE_MEM_SETTLED)
-		return home;
+		apart = true;
+		if (affine_home(t) != home)
+			affine_demand_add(&demand, affine_task_demand(t), 1);
+	}
 
-	return affine_balance_task(p, home, AFFINE_PASSES_LARGE);
+	affine_pool_view(p, home, &view);
+	pages = affine_mm_pages(p->mm);
+	if (am->sampled)
+		pages = mult_frac(pages, AFFINE_ONE - am->nodes[home].share, AFFINE_ONE);
+
+	room = apart && affine_fits(am->runnable, view.cores) &&
+	       (affine_fits(view.demand.runnable + demand.runnable, view.cores) ||
+		demand.runnable <= AFFINE_SLACK) &&
+	       affine_shortage(&view, pages) < AFFINE_ONE;
+
+	/* Threads on other nodes make this pass too, so any of them may be the one to act. */
+	if (room && am->unite.node != NUMA_NO_NODE)
+		am->unite.node = home;
+
+	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, AFFINE_ONE, REMOTE_DISTANCE,
+			     interval, affine_price(pages)))
+		return;
+
+	for_each_thread(p, t) {
+		int from = affine_home(t);
+
+		if (!affine_may_unite(t, g, home) ||
+		    !affine_group_join(t, g, from, AFFINE_WHY_PROCESS))
+			continue;
+
+		affine_pool_transfer(from, home, affine_task_demand(t), NULL);
+		WRITE_ONCE(t->affine->with_threads, true);
+	}
+
+	WRITE_ONCE(p->affine->with_threads, true);
+	am->unite = (struct affine_rent){ NUMA_NO_NODE };
+	am->next_survey = jiffies;
 }

@@ -1,31 +1,48 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * SCHED_AFFINE: a scheduling class that keeps tasks near their memory.
+ * SCHED_AFFINE: a scheduling class that keeps tasks near their memory and each other.
  *
- * The class decides where its tasks run. They are queued on the fair runqueue,
- * so the two classes rank equal and share CPUs by weight.
+ * The class decides where its tasks run. They are queued on the fair runqueue, so
+ * the two classes rank equal and share CPUs by weight.
  *
- *   home   the node on which a task prefers to run and to allocate
- *   pool   the CPUs of one node
- *   guest  a task that runs in another pool than its home's
+ *   home         the node on which a task prefers to run and to allocate
+ *   group        tasks that have one home and move together
+ *   pool         the CPUs and memory of one node
+ *   remote task  one that has borrowed a CPU on another node than its home
  *
- * Borrowing a remote CPU is quick and soon undone. Changing the home is slow,
- * has hysteresis, and takes the memory along.
+ * Borrowing is quick, soon undone, and moves no page. Changing the home takes the
+ * memory along, and is decided by the cost model in cost.c.
  *
- * There is no timer and no kernel thread. The tick queues task work, from which
- * a running task looks after itself on its own CPU time. A sleeping task costs
- * nothing.
+ * There is no timer and no kernel thread. The tick queues task work, in which a
+ * running task does the periodic work on its own CPU time.
  *
- * The design goes back to Erich Focht's node affine scheduler of 2002. See
+ * This file has the class's methods and the hooks for a task's life cycle. The design
+ * goes back to Erich Focht's node affine scheduler of 2002; see
  * Documentation/scheduler/sched-affine.rst.
  */
 #include <linux/task_work.h>
 
-#include "internal.h"
+#include "../fair.h"
+#include "pool.h"
+#include "stats.h"
+#include "group.h"
+#include "memory.h"
+#include "place.h"
+#include "balance.h"
+#include "select.h"
+#include "rotate.h"
+#include "return.h"
+#include "class.h"
 
 static void affine_work(struct callback_head *work)
 {
 	struct task_struct *p = current;
+	struct sched_affine_entity *ae = p->affine;
+	u64 now = READ_ONCE(p->se.sum_exec_runtime), ran = now - ae->last_work;
+	u64 period = AFFINE_PASS_NS;
+	struct sched_affine_mm *am;
+
+	WRITE_ONCE(ae->last_work, now);
 
 	/* Pairs with the test in task_tick_affine(). */
 	WRITE_ONCE(work->next, work);
@@ -33,68 +50,79 @@ static void affine_work(struct callback_head *work)
 	if ((p->flags & PF_EXITING) || !sched_affine_steers(p))
 		return;
 
-	affine_check_home(p);
-	affine_process_work(p);
-	affine_balance_thread(p);
-	affine_gather(p);
-	affine_go_home(p);
-	affine_push(p);
+	/* A new task makes a pass at once: a script's commands may not last for another. */
+	if (now - ae->last_pass >= AFFINE_PASS_NS || !ae->last_pass) {
+		if (!affine_balance(p, now - ae->last_pass))
+			period = AFFINE_IDLE_PASS_NS;
+		ae->last_pass = now;
+	}
+
+	am = affine_mm_trylock(p);
+	if (am) {
+		u64 interval = affine_survey(p, am);
+
+		if (interval)
+			affine_unite(p, am, interval);
+		if (affine_memory_work(p, am, ran))
+			period = 0;
+		affine_mm_unlock(am);
+	}
+
+	affine_update_mean_deficit();
+	affine_return(p);
+	affine_rotate(p);
+
+	WRITE_ONCE(ae->period, period);
 }
 
-struct sched_affine_entity *affine_entity_alloc(void)
+static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
 {
-	struct sched_affine_entity *ae;
+	struct sched_affine_entity *ae = p->affine;
+	u64 ran = p->se.sum_exec_runtime - READ_ONCE(ae->last_work);
 
-	ae = kzalloc(struct_size(ae, runtime, nr_node_ids), GFP_KERNEL_ACCOUNT);
-	if (!ae)
-		return NULL;
+	if (ran >= READ_ONCE(ae->period) || affine_turn_due(rq, p))
+		return true;
 
-	ae->home = NUMA_NO_NODE;
-	init_task_work(&ae->work, affine_work);
-	ae->work.next = &ae->work;
+	/* In a long queue a task has little time to lose by being away. */
+	if (remote && rq->cfs.h_nr_runnable <= AFFINE_SCAN_TASKS / 2)
+		return ran >= AFFINE_PASS_NS || (ae->cpu_bound && affine_just_arrived(p));
 
-	return ae;
+	return ran >= AFFINE_PASS_NS && data_race(ae->new_partner);
 }
 
 /* This can run on another CPU than that of @rq, and for a donor that is not running. */
 static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 {
 	struct sched_affine_entity *ae = affine_of(p);
-	u64 now, period = AFFINE_WORK_NS;
-	bool guest;
+	bool remote;
 
 	task_tick_fair(rq, p, queued);
 
 	if (queued || !sched_affine_active(p) || !ae || !task_current(rq, p))
 		return;
 
-	guest = task_node(p) != ae->home;
+	remote = task_node(p) != ae->home;
+	WRITE_ONCE(ae->active, jiffies);
+	affine_update_deficit(rq, p);
+	if (remote || ae->correction.remote.runnable)
+		affine_pool_correct(p, task_node(p), AFFINE_AS_BEFORE);
 
-	/* Leave isolated CPUs alone, except to move the home to such a task once. */
-	if (!rcu_access_pointer(rq->sd)) {
-		if (!guest || ae->fixed || !cpu_is_isolated(cpu_of(rq)))
-			return;
-	} else {
-		affine_renew_charge(p);
-		affine_update_lag(rq, p);
-	}
-
-	/* Nor interrupt a tickless task that is at home, or that cannot get there. */
+	/* Interrupt a tickless task only if it is away from home and that can change. */
 	if (cpu_of(rq) != smp_processor_id() &&
-	    (!guest || (ae->fixed && affine_cpu_on(p, ae->home) >= nr_cpu_ids)))
+	    (!remote || (ae->fixed && !affine_can_run_on(p, ae->home))))
 		return;
 
-	now = p->se.sum_exec_runtime;
-	if (now < ae->next_work || READ_ONCE(ae->work.next) != &ae->work)
-		return;
-
-	/* A guest that has just arrived looks for a way home at every tick. */
-	if (guest && affine_just_arrived(p))
-		period = 0;
-
-	ae->next_work = now + period;
-	task_work_add(p, &ae->work, TWA_RESUME);
+	if (affine_work_due(rq, p, remote) && READ_ONCE(ae->work.next) == &ae->work)
+		task_work_add(p, &ae->work, TWA_RESUME);
 }
+
+DEFINE_SCHED_CLASS(affine) = {
+	FAIR_RUNQUEUE_METHODS,
+
+	.wakeup_preempt		= wakeup_preempt_fair,
+	.select_task_rq		= select_task_rq_affine,
+	.task_tick		= task_tick_affine,
+};
 
 /* Not a method of the class, since the policy outlasts a boost into another one. */
 void __sched_affine_migrate(struct task_struct *p, int new_cpu)
@@ -107,18 +135,111 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu)
 	if (cpu_to_node(new_cpu) != task_node(p)) {
 		affine_account(p);
 		WRITE_ONCE(ae->arrived, p->se.sum_exec_runtime);
-		if (cpu_to_node(new_cpu) != ae->home)
-			ae->next_work = 0;
+
+		/* A wakeup must not write to the pools, and leaves this to the next tick. */
+		if (task_on_rq_migrating(p))
+			affine_pool_correct(p, cpu_to_node(new_cpu), AFFINE_AS_BEFORE);
 	}
 
 	if (sched_affine_active(p))
 		affine_report_move(p, new_cpu);
 }
 
-DEFINE_SCHED_CLASS(affine) = {
-	FAIR_RUNQUEUE_METHODS,
+struct sched_affine_entity *affine_entity_alloc(struct task_struct *p)
+{
+	struct sched_affine_entity *ae;
 
-	.wakeup_preempt		= wakeup_preempt_affine,
-	.select_task_rq		= select_task_rq_affine,
-	.task_tick		= task_tick_affine,
-};
+	ae = kzalloc(struct_size(ae, runtime, nr_node_ids), GFP_KERNEL_ACCOUNT);
+	if (!ae)
+		return NULL;
+
+	ae->task = p;
+	ae->home = NUMA_NO_NODE;
+	ae->correction.home = NUMA_NO_NODE;
+	ae->rent.node = NUMA_NO_NODE;
+	ae->ties.node = NUMA_NO_NODE;
+	ae->active = jiffies;
+	ae->placed = jiffies;
+	ae->next_scan = jiffies;
+	ae->last_work = READ_ONCE(p->se.sum_exec_runtime);
+	ae->last_pass = ae->last_work;
+	init_task_work(&ae->work, affine_work);
+	ae->work.next = &ae->work;
+
+	return ae;
+}
+
+int sched_affine_fork(struct task_struct *p)
+{
+	p->affine = NULL;
+	if (!affine_policy(p->policy))
+		return 0;
+
+	p->affine = affine_entity_alloc(p);
+	return p->affine ? 0 : -ENOMEM;
+}
+
+/* Only now is the fork sure to succeed, and the child sure to exit. */
+void sched_affine_post_fork(struct task_struct *p)
+{
+	if (affine_policy(READ_ONCE(p->policy)))
+		affine_place_child(p);
+}
+
+/* The new task @p has been enqueued, and PELT has made its own guess at its demand. */
+void __sched_affine_wake_new(struct task_struct *p)
+{
+	if (!affine_of(p))
+		return;
+
+	affine_reset_deficit(p);
+	affine_pool_correct(p, task_node(p), AFFINE_ONE);
+}
+
+void sched_affine_exec(struct task_struct *p)
+{
+	if (affine_applies(p))
+		affine_place_again(p, AFFINE_WHY_EXEC);
+}
+
+/* @p exits, or has been given another policy. Needs task_rq_lock(). */
+void affine_drop_home(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+
+	if (ae->home == NUMA_NO_NODE)
+		return;
+
+	affine_pool_transfer(ae->home, READ_ONCE(p->flags) & PF_EXITING ? NUMA_NO_NODE : task_node(p),
+			     affine_task_demand(p), NULL);
+	affine_set_home(p, NUMA_NO_NODE, AFFINE_WHY_RUNNING);
+	WRITE_ONCE(ae->fixed, false);
+	WRITE_ONCE(ae->together, false);
+}
+
+/* Take the demand away before the parent hears of the exit and starts the next job. */
+void sched_affine_exit(struct task_struct *p)
+{
+	if (!READ_ONCE(p->affine))
+		return;
+
+	affine_place_exit(p);
+	affine_group_leave(p);
+
+	guard(task_rq_lock)(p);
+	affine_drop_home(p);
+}
+
+void sched_affine_free(struct task_struct *p)
+{
+	if (!p->affine)
+		return;
+
+	/* sched_setattr() can give a task its first home just as it exits. */
+	if (affine_of(p)) {
+		guard(task_rq_lock)(p);
+		affine_drop_home(p);
+	}
+
+	kfree(p->affine);
+}

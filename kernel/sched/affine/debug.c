@@ -1,12 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * <debugfs>/sched_affine_check: recount each pool's books from the tasks.
+ * <debugfs>/sched_affine_check: compare the pools and groups with the tasks.
  */
 #include <linux/debugfs.h>
 #include <linux/seq_file.h>
 #include <linux/stop_machine.h>
 
-#include "internal.h"
+#include "pool.h"
+#include "group.h"
 
 /* A task that is being born or is dying may have the policy and no home. */
 static bool affine_home_matches_policy(struct task_struct *p)
@@ -18,44 +19,35 @@ static bool affine_home_matches_policy(struct task_struct *p)
 	       (p->flags & PF_EXITING);
 }
 
-static unsigned int affine_check_pool(struct seq_file *m, int node)
+/* A task that has a home is on the list of a group with that home, and no other task is. */
+static bool affine_group_matches_home(struct task_struct *p)
 {
-	struct affine_pool *pool = &affine_pools[node];
-	struct affine_demand sum[2] = {};
-	unsigned int homed = 0, bad = 0;
-	struct task_struct *g, *p;
+	struct affine_group *g = p->affine ? rcu_dereference(p->affine->group) : NULL;
 
-	for_each_process_thread(g, p) {
-		struct affine_charge *charge;
+	if (!g)
+		return !affine_of(p) || (p->flags & PF_EXITING);
 
-		if (affine_home(p) != node)
-			continue;
-
-		homed++;
-		charge = &p->affine->charge;
-		if (pool->charged[charge->gen & 1].gen == charge->gen)
-			affine_demand_add(&sum[charge->gen & 1], &charge->demand);
-	}
-
-	if (homed != pool->nr_homed) {
-		seq_printf(m, "node %d: %u tasks, %u on record\n", node, homed, pool->nr_homed);
-		bad++;
-	}
-
-	for (int i = 0; i < ARRAY_SIZE(sum); i++) {
-		struct affine_demand *booked = &pool->charged[i].demand;
-
-		if (sum[i].busy != booked->busy || sum[i].load != booked->load) {
-			seq_printf(m, "node %d: charges of %lu/%lu, %lu/%lu on record\n", node,
-				   sum[i].busy, sum[i].load, booked->busy, booked->load);
-			bad++;
-		}
-	}
-
-	return bad;
+	/* On PREEMPT_RT the holder may have been stopped halfway. */
+	return spin_is_locked(&g->lock) ||
+	       (g->home == affine_home(p) && refcount_read(&g->ref) >= g->nr_members &&
+		list_count_nodes(&p->affine->group_node) == g->nr_members);
 }
 
-/* Homes and charges change with interrupts off, so none is half changed here. */
+static unsigned int affine_check_pool(struct seq_file *m, int node)
+{
+	int homed = 0, on_record = atomic_read(&affine_pools[node].nr_homed);
+	struct task_struct *g, *p;
+
+	for_each_process_thread(g, p)
+		homed += affine_home(p) == node;
+
+	if (homed != on_record)
+		seq_printf(m, "node %d: %d tasks, %d on record\n", node, homed, on_record);
+
+	return homed != on_record;
+}
+
+/* Homes change with interrupts off, so none is half changed here. */
 static int affine_check(void *data)
 {
 	struct seq_file *m = data;
@@ -69,7 +61,7 @@ static int affine_check(void *data)
 		bad += affine_check_pool(m, node);
 
 	for_each_process_thread(g, p) {
-		if (!affine_home_matches_policy(p)) {
+		if (!affine_home_matches_policy(p) || !affine_group_matches_home(p)) {
 			seq_printf(m, "pid %d: policy %u, home %d\n", p->pid, p->policy,
 				   affine_home(p));
 			bad++;
@@ -80,7 +72,7 @@ static int affine_check(void *data)
 	return 0;
 }
 
-/* A task that got its home as it exited is on record until it is freed, so read twice. */
+/* A task may be caught within sched_setattr(), so only a mismatch that lasts is a bug. */
 static int affine_check_show(struct seq_file *m, void *v)
 {
 	return stop_machine(affine_check, m, NULL);

@@ -1,141 +1,427 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Home follows memory, and memory follows home, for a process with one home.
+ * Where the private pages of a process are, and migrating them to its home.
  *
- * Left alone the two would chase each other, since just after a re-home all of
- * the memory votes for the old node. So a process is in one of three states:
+ * A process whose threads all have one home is in one of four states:
  *
- *                    (1)                 (2)
- *      SETTLED -------------> MIGRATING -------> COOLING
- *       ^   |                     ^               |  ^  |
- *       |   |                     +----- (5) -----+  |  |
- *       |   +------------------- (3) ----------------+  |
- *       +----------------------- (4) -------------------+
+ *   SETTLED    Its pages were last seen mostly at home. If they are found on another
+ *              node now, they count towards moving the home there.
+ *   PENDING    It has a new home, and its pages have not begun to follow.
+ *   MIGRATING  They are being migrated, a batch at each tick.
+ *   STRANDED   Most of them could not be. They do not count towards moving the home,
+ *              which would undo the move that left them behind.
  *
- *   SETTLED    Its pages are sampled, and the pool balancer may move it.
- *   MIGRATING  Its pages are pulled home, a batch at a time.
- *   COOLING    Nothing is sampled or moved.
+ *                   (1)             (2)               (3)
+ *      SETTLED -----------> PENDING ----> MIGRATING -------> SETTLED or STRANDED
+ *                                             ^                       |
+ *                                             +--------- (2) ---------+
  *
- *   (1) REHOMED   The user, the balancer or a new affinity gave it a new home.
- *   (2) STOPPED   The pass is complete, or cannot go on: the home is near its
- *                 watermark, the threads stay apart, or migration is off. Or the home
- *                 has changed again, so that doing that in a loop moves few pages.
- *   (3) FOLLOWED  Two samples in a row found most pages on one other node, and the
- *                 home went there.
- *   (4) COOLED    AFFINE_COOL_JIFFIES have passed.
- *   (5) RESUMED   The same, but a pass is owed: to a new home, or to many pages that
- *                 the last pass left behind.
+ *   (1) The home changes, in any state.
+ *   (2) Having the pages elsewhere has cost as much as migrating them will. A move
+ *       has paid already for those that do not fit in the cache, and naming a home
+ *       for all. That counts only AFFINE_PREPAID_JIFFIES after the last migration, so
+ *       that changing the home in a loop moves few pages.
+ *   (3) The walk is complete, or the home has no room.
  *
- * The state changes only in the work of one of its threads, under AFFINE_MM_LOCK.
- * Others ask for a change with affine_request_pull().
+ * The pages of a process with several homes are left to NUMA balancing.
  */
 #include <linux/mempolicy.h>
+#include <linux/sched/cputime.h>
 #include <linux/sched/mm.h>
 
-#include "internal.h"
+#include "pool.h"
+#include "stats.h"
+#include "memory.h"
 
-#include <trace/events/sched_affine.h>
-
-#define AFFINE_COOL_JIFFIES	(2 * HZ)
+#define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
+#define AFFINE_PREPAID_JIFFIES	(2 * HZ)
 
 /* The size of a batch, and so the longest that a task is held up at a time. */
 #define AFFINE_BATCH_PAGES	(SZ_2M >> PAGE_SHIFT)
 
-/* Pages that are busy, or shared with a child, may not be so a little later. */
-#define AFFINE_PULL_RETRIES	3
+/* A running mean of the CPU time that it has taken to migrate one page. */
+static unsigned long affine_page_ns = AFFINE_COPY_NS;
 
-/* How long a pull waits for all threads to get the same home. */
-#define AFFINE_STALL_JIFFIES	(5 * HZ)
-
-/* How many steps of a sample sched_setattr() waits for. */
-#define AFFINE_LOCATE_STEPS	32
-
-struct affine_ballot {
-	struct affine_vote	*vote;
-	int			home;
-};
-
-static void affine_count_pages(void *data, int node, unsigned long pages)
+/* The price of moving tasks that have @pages to bring along, in ns. */
+u64 affine_price(unsigned long pages)
 {
-	struct affine_ballot *ballot = data;
-
-	/* Memory without CPUs votes for the nearest CPUs, and for the home if that is as near. */
-	if (!node_state(node, N_CPU)) {
-		int nearest = numa_nearest_node(node, N_CPU);
-
-		node = node_distance(node, nearest) < node_distance(node, ballot->home) ?
-		       nearest : ballot->home;
-	}
-
-	affine_vote_cast(ballot->vote, node, pages);
+	return affine_copy_time(pages, READ_ONCE(affine_page_ns),
+				affine_tunable(migrate_rate_mb_per_s));
 }
 
-/* Where most of the memory of @p is, or NUMA_NO_NODE. This may sleep. */
-int affine_locate_memory(struct task_struct *p)
+/*
+ * The private pages of @mm. The RSS counter alone would include those that a child
+ * shares with its parent, and can be off by a batch for each CPU.
+ */
+unsigned long affine_mm_pages(struct mm_struct *mm)
 {
-	int steps = AFFINE_LOCATE_STEPS;
-	struct affine_vote vote = {};
-	struct affine_ballot ballot = { &vote, task_node(p) };
-	unsigned long cursor = 0;
-	struct mm_struct *mm;
+	struct sched_affine_mm *am = READ_ONCE(mm->affine);
+	long pages = get_mm_counter(mm, MM_ANONPAGES);
 
-	if (!static_branch_unlikely(&sched_affine_key))
-		return NUMA_NO_NODE;
+	if (am && READ_ONCE(am->sampled))
+		pages += READ_ONCE(am->pages) - READ_ONCE(am->rss);
 
-	mm = get_task_mm(p);
-	if (!mm)
-		return NUMA_NO_NODE;
+	return max(pages, 0L);
+}
 
-	if (get_mm_counter(mm, MM_ANONPAGES) >= AFFINE_SMALL_PAGES / 2) {
-		while (steps-- && !mmap_read_lock_killable(mm)) {
-			if (residency_sample(mm, &cursor, affine_count_pages, &ballot))
-				steps = 0;
-			mmap_read_unlock(mm);
-			cond_resched();
+/* The share of the pages of current that counts as being on @node. */
+long affine_memory_share(struct task_struct *p, int node)
+{
+	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+	int home = affine_home(p);
+
+	if (!am || !READ_ONCE(am->sampled) || !affine_tunable(follow_memory))
+		return node == home ? AFFINE_ONE : 0;
+
+	/* A named home without usable memory is meant to have its pages on the next node. */
+	if (READ_ONCE(am->home) != NUMA_NO_NODE &&
+	    (READ_ONCE(am->state) != AFFINE_MEM_SETTLED ||
+	     (READ_ONCE(am->target) != home &&
+	      (READ_ONCE(p->affine->named) || affine_may_allocate(p, home)))))
+		return node == home ? AFFINE_ONE : 0;
+
+	return READ_ONCE(am->nodes[node].share);
+}
+
+static struct sched_affine_mm *affine_mm_alloc(int home)
+{
+	struct sched_affine_mm *am;
+
+	am = kzalloc(struct_size(am, nodes, nr_node_ids),
+		     GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
+	if (am) {
+		am->next_survey = jiffies;
+		am->next_sample = jiffies;
+		am->next_prepaid = jiffies;
+		am->home = home;
+		am->target = NUMA_NO_NODE;
+		am->unite.node = NUMA_NO_NODE;
+	}
+	return am;
+}
+
+void sched_affine_mm_free(struct mm_struct *mm)
+{
+	kfree(mm->affine);
+}
+
+/* The state of the process of current, unless another thread is working on it. */
+struct sched_affine_mm *affine_mm_trylock(struct task_struct *p)
+{
+	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+	bool moved = READ_ONCE(p->affine->rehomed);
+
+	/* Until it execs, a vfork() child has only borrowed its mm. */
+	if (READ_ONCE(p->vfork_done))
+		return NULL;
+
+	if (!am) {
+		/* Most processes exit before there is anything to do for them. */
+		if (!moved && affine_nr_threads(p) == 1 &&
+		    READ_ONCE(p->se.sum_exec_runtime) < AFFINE_IDLE_PASS_NS)
+			return NULL;
+
+		am = affine_mm_alloc(NUMA_NO_NODE);
+		if (am && !moved)
+			am->target = affine_memory_node(p, max(affine_home(p), 0));
+		if (!am || cmpxchg(&p->mm->affine, NULL, am)) {
+			kfree(am);
+			return NULL;
 		}
 	}
 
-	mmput(mm);
-
-	return affine_vote_winner(&vote, AFFINE_SMALL_PAGES);
+	return test_bit(0, &am->locked) || test_and_set_bit_lock(0, &am->locked) ? NULL : am;
 }
 
-/* Have the memory of @p follow the home that it has just been given. This may sleep. */
-void affine_request_pull(struct task_struct *p)
+void affine_mm_unlock(struct sched_affine_mm *am)
 {
-	struct mm_struct *mm = get_task_mm(p);
-	struct sched_affine_mm *am;
+	clear_bit_unlock(0, &am->locked);
+}
 
-	if (!mm)
-		return;
+/*
+ * Look at the threads of current, at an interval that grows with their number.
+ * Returns that interval in ns, or 0 if it is not time yet.
+ */
+u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
+{
+	unsigned int scale = 1 + affine_nr_threads(p) / 256;
+	int home = affine_home(p);
+	struct task_struct *t;
+	bool bound = false;
+	long runnable = 0;
 
-	am = affine_mm_get(mm);
-	if (am && !READ_ONCE(p->vfork_done)) {
-		/* Pairs with the test_and_clear_bit() in __affine_process_work(). */
-		smp_mb__before_atomic();
-		set_bit(AFFINE_MM_REHOMED, &am->flags);
+	if (time_before(jiffies, am->next_survey) &&
+	    (am->home == home || am->home == NUMA_NO_NODE))
+		return 0;
+
+	guard(rcu)();
+
+	for_each_thread(p, t) {
+		if (READ_ONCE(t->flags) & PF_EXITING)
+			continue;
+
+		if (affine_home(t) != home)
+			home = NUMA_NO_NODE;
+		if (affine_of(t))
+			runnable += affine_task_demand(t).runnable;
+		bound |= !!READ_ONCE(t->mempolicy);
 	}
 
-	mmput(mm);
+	WRITE_ONCE(am->home, home);
+	WRITE_ONCE(am->runnable, runnable);
+	WRITE_ONCE(am->bound, bound);
+	am->next_survey = jiffies + scale * AFFINE_SURVEY_JIFFIES;
+
+	return scale * AFFINE_IDLE_PASS_NS;
 }
 
-/* The state of @mm, which may not have run since it finished cooling down. */
-enum affine_mem_state affine_mem_state(struct mm_struct *mm)
+static void affine_count_pages(void *data, int node, unsigned long pages)
 {
-	struct sched_affine_mm *am = READ_ONCE(mm->affine);
-	enum affine_mem_state state = am ? READ_ONCE(am->state) : AFFINE_MEM_SETTLED;
+	struct sched_affine_mm *am = data;
 
-	if (state == AFFINE_MEM_COOLING && !READ_ONCE(am->retries) &&
-	    time_after_eq(jiffies, READ_ONCE(am->cool_until)))
-		return AFFINE_MEM_SETTLED;
+	/* Memory without CPUs counts for the nearest CPUs, and for the home if that is as near. */
+	if (!node_state(node, N_CPU) && node != am->target) {
+		int nearest = numa_nearest_node(node, N_CPU);
 
-	return state;
+		node = am->home == NUMA_NO_NODE ||
+		       node_distance(node, nearest) < node_distance(node, am->home) ?
+		       nearest : am->home;
+	}
+
+	am->nodes[node].found += pages;
+}
+
+static void affine_restart_walk(struct sched_affine_mm *am)
+{
+	am->cursor = 0;
+	for (int node = 0; node < nr_node_ids; node++)
+		am->nodes[node].found = 0;
+}
+
+static void affine_finish_sample(struct mm_struct *mm, struct sched_affine_mm *am)
+{
+	unsigned long pages = 0;
+
+	for (int node = 0; node < nr_node_ids; node++)
+		pages += am->nodes[node].found;
+	for (int node = 0; node < nr_node_ids; node++)
+		WRITE_ONCE(am->nodes[node].share,
+			   div64_ul((u64)am->nodes[node].found * AFFINE_ONE, max(pages, 1UL)));
+
+	WRITE_ONCE(am->pages, pages);
+	WRITE_ONCE(am->rss, get_mm_counter(mm, MM_ANONPAGES));
+	WRITE_ONCE(am->sampled, true);
+	affine_restart_walk(am);
+}
+
+/* The node with most of the memory of @p, or NUMA_NO_NODE. This may sleep. */
+int affine_locate_memory(struct task_struct *p)
+{
+	struct sched_affine_mm *am __free(kfree) = affine_mm_alloc(task_node(p));
+	struct mm_struct *mm = am ? get_task_mm(p) : NULL;
+	/* The caller waits for no more than a few complete samples of a dense process. */
+	int node, steps = 32;
+
+	if (!mm)
+		return NUMA_NO_NODE;
+
+	while (steps-- && !mmap_read_lock_killable(mm)) {
+		if (residency_sample(mm, &am->cursor, affine_count_pages, am))
+			steps = 0;
+		mmap_read_unlock(mm);
+		cond_resched();
+	}
+
+	affine_finish_sample(mm, am);
+	mmput(mm);
+
+	for_each_node_state(node, N_CPU) {
+		if (am->pages >= AFFINE_CACHE_PAGES && am->nodes[node].share > AFFINE_ONE * 3 / 4)
+			return node;
+	}
+	return NUMA_NO_NODE;
+}
+
+/* Take one step of the sample, if it is due. */
+static void affine_sample(struct mm_struct *mm, struct sched_affine_mm *am)
+{
+	unsigned long due = am->next_sample;
+	u64 start, took;
+	bool done;
+
+	/* A process that fits in the cache is sampled only to see whether it still does. */
+	if (!am->cursor && affine_mm_pages(mm) <= AFFINE_CACHE_PAGES)
+		due += 16 * AFFINE_SURVEY_JIFFIES;
+
+	if (time_before(jiffies, due) || !affine_tunable(follow_memory) || !mmap_read_trylock(mm))
+		return;
+
+	start = task_sched_runtime(current);
+	done = residency_sample(mm, &am->cursor, affine_count_pages, am);
+	mmap_read_unlock(mm);
+	took = task_sched_runtime(current) - start;
+
+	/* Sampling takes no more than a thousandth of the time. */
+	am->next_sample = jiffies + nsecs_to_jiffies(max_t(u64, AFFINE_IDLE_PASS_NS, 1000 * took));
+	if (!done)
+		return;
+
+	affine_finish_sample(mm, am);
+	if (am->state == AFFINE_MEM_STRANDED && am->nodes[am->target].share > AFFINE_ONE / 2)
+		WRITE_ONCE(am->state, AFFINE_MEM_SETTLED);
+}
+
+static void affine_set_state(struct sched_affine_mm *am, enum affine_mem_state state)
+{
+	WRITE_ONCE(am->state, state);
+	am->paid = 0;
+	am->pull = (struct residency_pull){ .node = am->target, .batch = AFFINE_BATCH_PAGES };
+	affine_restart_walk(am);
+}
+
+/* Migrate one batch, if the rate limit that all processes share for a node allows it. */
+static void affine_migrate(struct task_struct *p, struct sched_affine_mm *am, unsigned int rate)
+{
+	atomic64_t *limit = &affine_pools[am->target].copy_after;
+	s64 now = ktime_get_ns(), after = atomic64_read(limit);
+	s64 batch = affine_copy_time(AFFINE_BATCH_PAGES, 0, rate);
+	struct residency_pull *pull = &am->pull;
+	unsigned long moved = pull->moved, failed = pull->failed;
+	u64 start;
+	int ret;
+
+	if (after > now || !atomic64_try_cmpxchg(limit, &after, now + batch))
+		return;
+
+	start = task_sched_runtime(p);
+	ret = residency_pull(p->mm, &am->cursor, pull);
+	moved = pull->moved - moved;
+	failed = pull->failed - failed;
+	atomic64_add(affine_copy_time(moved, 0, rate) - batch, limit);
+
+	/* In a small batch the walk takes longer than the copy. */
+	if (moved >= AFFINE_BATCH_PAGES / 4)
+		WRITE_ONCE(affine_page_ns, (3 * READ_ONCE(affine_page_ns) +
+					    div64_ul(task_sched_runtime(p) - start, moved)) / 4);
+	if (moved || failed) {
+		am->next_prepaid = jiffies + AFFINE_PREPAID_JIFFIES;
+		affine_report_pages(p, pull->node, moved, failed);
+	}
+	if (!ret)
+		return;
+
+	/* The last sample is out of date. */
+	for (int node = 0; node < nr_node_ids; node++)
+		WRITE_ONCE(am->nodes[node].share, node == am->target ? AFFINE_ONE : 0);
+
+	affine_set_state(am, ret > 0 && pull->present + pull->moved >= pull->left + pull->failed ?
+			     AFFINE_MEM_SETTLED : AFFINE_MEM_STRANDED);
 }
 
 /* Has clone() given @mm to another process? The two may have different homes. */
 static bool affine_mm_shared(struct mm_struct *mm)
 {
 	return mm_flags_test(MMF_MULTIPROCESS, mm);
+}
+
+/* Is it for a memory policy or for NUMA balancing to place the pages of current? */
+static bool affine_mm_is_managed(struct task_struct *p)
+{
+	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+
+	return affine_mm_shared(p->mm) || p->mempolicy || (am && READ_ONCE(am->bound));
+}
+
+/* Would the pages of current follow its process to a new home? */
+bool affine_may_migrate(struct task_struct *p)
+{
+	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_managed(p);
+}
+
+/* The pages of current belong on @node. Naming it again has them tried again. */
+static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am, int node)
+{
+	bool rehomed = READ_ONCE(p->affine->rehomed), named = READ_ONCE(p->affine->named);
+	unsigned long pages = affine_mm_pages(p->mm);
+
+	if (node != am->target || (rehomed && named && am->state != AFFINE_MEM_MIGRATING)) {
+		WRITE_ONCE(am->target, node);
+		affine_set_state(am, AFFINE_MEM_PENDING);
+	}
+
+	if (rehomed && am->state == AFFINE_MEM_PENDING) {
+		if (time_before(jiffies, am->next_prepaid))
+			return;
+
+		am->paid = affine_price(named ? pages + AFFINE_CACHE_PAGES :
+					pages - min(pages, AFFINE_CACHE_PAGES));
+	}
+
+	WRITE_ONCE(p->affine->rehomed, false);
+}
+
+/* Pay the rent of @ran for the pages that are not at home. Is it time to migrate them? */
+static bool affine_migration_due(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
+{
+	unsigned long pages = affine_mm_pages(p->mm);
+	long weight = affine_memory_weight(pages), away = AFFINE_ONE;
+	u64 rent;
+
+	/* A process that fits in the cache misses it too, now and then. */
+	if (am->state == AFFINE_MEM_PENDING)
+		weight = max(weight, AFFINE_ONE / 16);
+	else
+		away = am->sampled ? AFFINE_ONE - am->nodes[am->target].share : 0;
+
+	if (!away) {
+		am->paid = 0;
+		return false;
+	}
+
+	pages = mult_frac(pages, away, AFFINE_ONE);
+	rent = mul_u64_u32_div(affine_remote_cost(ran, REMOTE_DISTANCE), away * weight,
+			       AFFINE_ONE * AFFINE_ONE);
+	am->paid += rent;
+	return am->paid >= affine_price(pages + AFFINE_CACHE_PAGES);
+}
+
+/**
+ * affine_memory_work - Sample the pages of current, or migrate some
+ * @p: current
+ * @am: its process, locked
+ * @ran: its run time since the last call
+ *
+ * Return: true if there are more to migrate.
+ */
+bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
+{
+	unsigned int rate = affine_tunable(migrate_rate_mb_per_s);
+	int node = am->home == NUMA_NO_NODE ? NUMA_NO_NODE : affine_memory_node(p, am->home);
+
+	if (affine_mm_is_managed(p)) {
+		WRITE_ONCE(am->sampled, false);
+		WRITE_ONCE(am->state, AFFINE_MEM_SETTLED);
+		return false;
+	}
+
+	if (node != NUMA_NO_NODE)
+		affine_set_target(p, am, node);
+
+	/* While the tasks cannot all run at home, their pages are as well off where they are. */
+	if (node == NUMA_NO_NODE || !rate || READ_ONCE(p->affine->spills) ||
+	    (task_node(p) != am->home && !affine_can_run_on(p, am->home))) {
+		if (am->state == AFFINE_MEM_MIGRATING)
+			affine_set_state(am, AFFINE_MEM_PENDING);
+	} else if (am->state != AFFINE_MEM_MIGRATING && affine_migration_due(p, am, ran)) {
+		affine_set_state(am, AFFINE_MEM_MIGRATING);
+	}
+
+	if (am->state == AFFINE_MEM_MIGRATING)
+		affine_migrate(p, am, rate);
+	else
+		affine_sample(p->mm, am);
+
+	return am->state == AFFINE_MEM_MIGRATING;
 }
 
 bool __sched_affine_places_pages(struct vm_area_struct *vma)
@@ -148,174 +434,4 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 		return false;
 
 	return affine_nr_threads(current) == 1 || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
-}
-
-static void affine_restart_walk(struct sched_affine_mm *am)
-{
-	am->cursor = 0;
-	am->vote = (struct affine_vote){};
-}
-
-static void affine_mem_event(struct sched_affine_mm *am, enum affine_mem_event event)
-{
-	enum affine_mem_state state = affine_mem_next(am->state, event);
-
-	if (state == am->state)
-		return;
-
-	WRITE_ONCE(am->state, state);
-	WRITE_ONCE(am->cool_until, jiffies + AFFINE_COOL_JIFFIES);
-	am->last_winner = NUMA_NO_NODE;
-	am->target = NUMA_NO_NODE;
-	am->stalled = 0;
-	am->pressure.passes = 0;
-	affine_restart_walk(am);
-}
-
-/* End MIGRATING. If the pages could not come, they must not undo the user's choice. */
-static void affine_stop_pull(struct sched_affine_mm *am, bool arrived, bool retry)
-{
-	am->stranded = am->named && !arrived;
-	if (!retry)
-		WRITE_ONCE(am->retries, 0);
-	affine_mem_event(am, AFFINE_MEM_STOPPED);
-}
-
-static void affine_follow(struct task_struct *p, struct sched_affine_mm *am, int node)
-{
-	struct affine_view home, dst;
-
-	/* A named home without usable memory has its pages next door. */
-	if (!affine_eligible(p, node) || (am->named && node == affine_memory_node(p, am->home)))
-		return;
-
-	affine_pool_view(p, am->home, &home);
-	affine_pool_view(p, node, &dst);
-
-	if (affine_should_follow(&home, &dst, &am->demand, affine_tunable(imbalance_pct)) &&
-	    affine_rehome_process(p, am->home, node, AFFINE_WHY_MEMORY, &dst))
-		affine_mem_event(am, AFFINE_MEM_FOLLOWED);
-}
-
-/* Take one step of the sample, and act on it if that completes a pass. */
-static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
-{
-	struct affine_ballot ballot = { &am->vote, am->home };
-	bool done, again;
-	int node;
-
-	if (!affine_baggage(p) || affine_mm_shared(p->mm) || !mmap_read_trylock(p->mm))
-		return;
-
-	done = residency_sample(p->mm, &am->cursor, affine_count_pages, &ballot);
-	mmap_read_unlock(p->mm);
-	if (!done)
-		return;
-
-	node = affine_vote_winner(&am->vote, AFFINE_SMALL_PAGES);
-	again = node != NUMA_NO_NODE && node == am->last_winner;
-	am->last_winner = node == am->home ? NUMA_NO_NODE : node;
-	affine_restart_walk(am);
-
-	if (node == am->home)
-		am->stranded = false;
-	else if (again && !am->stranded)
-		affine_follow(p, am, node);
-}
-
-/* After each survey of the threads: bring the state up to date, and sample. */
-void affine_memory_review(struct task_struct *p, struct sched_affine_mm *am, bool rehomed)
-{
-	affine_mm_assert_locked(am);
-
-	if (rehomed) {
-		WRITE_ONCE(am->retries, AFFINE_PULL_RETRIES);
-		affine_mem_event(am, AFFINE_MEM_REHOMED);
-	}
-
-	if (am->state == AFFINE_MEM_COOLING && time_after_eq(jiffies, am->cool_until)) {
-		affine_mem_event(am, am->retries ? AFFINE_MEM_RESUMED : AFFINE_MEM_COOLED);
-		WRITE_ONCE(am->retries, am->retries - !!am->retries);
-	}
-
-	if (am->state == AFFINE_MEM_SETTLED && am->home != NUMA_NO_NODE && !am->pinned &&
-	    !am->bound && affine_tunable(follow_memory))
-		affine_sample(p, am);
-}
-
-/* How long @pages take at @rate MiB/s. */
-static s64 affine_pull_ns(unsigned long pages, unsigned int rate)
-{
-	return div_u64(((u64)pages << PAGE_SHIFT) * (NSEC_PER_SEC >> 8), rate) >> 12;
-}
-
-/* Book a batch against the rate limit, which all tasks that pull to one node share. */
-static bool affine_book_batch(struct affine_pool *pool, unsigned int rate)
-{
-	s64 now = ktime_get_ns(), after = atomic64_read(&pool->pull_after);
-
-	return after <= now && atomic64_try_cmpxchg(&pool->pull_after, &after,
-						    now + affine_pull_ns(AFFINE_BATCH_PAGES, rate));
-}
-
-/* Move the next batch of pages, if the process is MIGRATING. */
-void affine_memory_pull(struct task_struct *p, struct sched_affine_mm *am)
-{
-	unsigned int rate = affine_tunable(migrate_rate_mb_per_s);
-	struct residency_pull pull = { .batch = AFFINE_BATCH_PAGES };
-	struct affine_pool *pool;
-	int ret;
-
-	affine_mm_assert_locked(am);
-
-	if (am->state != AFFINE_MEM_MIGRATING)
-		return;
-
-	if (am->home == NUMA_NO_NODE) {
-		am->stalled = am->stalled ?: jiffies;
-		if (jiffies - am->stalled > AFFINE_STALL_JIFFIES)
-			affine_stop_pull(am, false, false);
-		return;
-	}
-	am->stalled = 0;
-
-	if (am->target != NUMA_NO_NODE && am->target != am->home) {
-		affine_mem_event(am, AFFINE_MEM_STOPPED);
-		return;
-	}
-	am->target = am->home;
-
-	/* While a fixed home is out of reach, the pages stay near the task. */
-	pull.node = affine_memory_node(p, am->home);
-	if (!rate || am->bound || p->mempolicy || pull.node == NUMA_NO_NODE ||
-	    affine_mm_shared(p->mm) || affine_cpu_on(p, am->home) >= nr_cpu_ids) {
-		if (affine_span_known(p))
-			affine_stop_pull(am, false, false);
-		return;
-	}
-
-	pool = &affine_pools[pull.node];
-	if (!affine_book_batch(pool, rate))
-		return;
-
-	ret = residency_pull(p->mm, &am->cursor, &pull);
-	atomic64_add(affine_pull_ns(pull.moved, rate) - affine_pull_ns(AFFINE_BATCH_PAGES, rate),
-		     &pool->pull_after);
-
-	affine_vote_cast(&am->vote, pull.node, pull.present + pull.moved);
-	affine_vote_cast(&am->vote, NUMA_NO_NODE, pull.left + pull.failed);
-
-	if (pull.moved || pull.failed) {
-		WRITE_ONCE(p->affine->pages_moved, p->affine->pages_moved + pull.moved);
-		this_cpu_add(pool->stats->pages_in, pull.moved);
-		trace_sched_affine_pages(p, pull.node, pull.moved, pull.failed,
-					 affine_why_names[READ_ONCE(p->affine->why)]);
-	}
-
-	if (ret) {
-		bool arrived = ret > 0 && (am->vote.total < AFFINE_SMALL_PAGES ||
-					   affine_vote_winner(&am->vote, 0) == pull.node);
-
-		affine_stop_pull(am, arrived, ret > 0 && !arrived);
-	}
 }

@@ -1,273 +1,324 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Placement: choosing a home for a task that has no memory to speak of yet.
+ * Placement: the home of a task that has no memory yet, and so moves for free.
  *
- * Independent jobs spread, the commands of one script stay with the script, and
- * threads stay with their process until its pool is full.
- *
- * A placed task is charged at once, as if it were always runnable, so that a burst
- * spreads evenly. Its parent may go on to work beside it or to wait for it, and is
- * charged half. Then its pool is the last to be filled, which is right either way.
+ * Nothing is known of a new task but its ancestry. It shares its parent's pages, so
+ * it is taken to be a partner, and joins the parent's group for as long as that has
+ * a core for each member. At an exec it drops those pages and is placed by itself,
+ * unless it is the command of a script. Where a guess is wrong, balance.c corrects it
+ * while the task is still small.
  */
-#include <linux/sched/task.h>
+#include "pool.h"
+#include "group.h"
+#include "place.h"
 
-#include "internal.h"
+/**
+ * struct affine_origin - What current has to do with the task that is placed
+ * @node: its home
+ * @change: the demand there that is expected to come, less that which is to go
+ * @tied: see affine_start_cost()
+ * @forked: the task is a new process
+ * @command: it is the next command of a script
+ * @partners: see struct affine_view
+ */
+struct affine_origin {
+	int			node;
+	struct affine_demand	change;
+	bool			tied;
+	bool			forked;
+	bool			command;
+	long			partners;
+};
 
-/* Each retry means that another task has just been placed in the same pool. */
-#define AFFINE_PLACE_TRIES	16
-
-/* A parent with more children than this, dead or alive, is no script. */
-#define AFFINE_SCRIPT_CHILDREN	8
-
-static struct affine_demand affine_full_demand(struct task_struct *p)
+/* The cost of @p on @node. @seen is set for affine_pool_transfer(). */
+static long affine_place_cost(struct task_struct *p, int node, const struct affine_origin *origin,
+			      struct affine_view *seen)
 {
-	return (struct affine_demand){ AFFINE_TASK, affine_weight(p) };
-}
-
-/* The pool of @node as it would be without @p. */
-static void affine_view_without(struct task_struct *p, int node, struct affine_view *view)
-{
-	affine_pool_view(p, node, view);
-
-	if (node == affine_home(p)) {
-		struct affine_demand own = affine_charged(p);
-
-		affine_demand_sub(&view->demand, &own);
-	}
-}
-
-/* The best pool for @p; among equals @origin, then the nearest to it. O(nodes). */
-static int affine_best_node(struct task_struct *p, int origin, struct affine_view *best)
-{
-	struct affine_demand unit = affine_full_demand(p);
-	int node, best_node = NUMA_NO_NODE;
 	struct affine_view view;
 
+	affine_pool_view(p, node, seen);
+	view = *seen;
+
+	if (node == origin->node) {
+		affine_demand_add(&view.demand, origin->change, 1);
+		view.partners = origin->partners;
+	}
+
+	return affine_start_cost(&view, affine_full_demand(p), node == origin->node && origin->tied,
+				 affine_tunable(imbalance_pct));
+}
+
+/* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
+static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
+			    struct affine_view *seen)
+{
+	long best_cost = LONG_MAX, best_homed = 0, stay = LONG_MAX;
+	int node, best = NUMA_NO_NODE;
+	struct affine_view view;
+
+	if (affine_eligible(p, origin->node)) {
+		if (affine_place_cost(p, origin->node, origin, seen) <= 0 && origin->tied)
+			return origin->node;
+
+		stay = div_s64((s64)seen->demand.runnable * 100,
+			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
+		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
+	}
+
 	for_each_node_state(node, N_CPU) {
-		int cmp = -1;
+		long cost, homed;
 
 		if (!affine_eligible(p, node))
 			continue;
 
-		affine_view_without(p, node, &view);
-		if (best_node != NUMA_NO_NODE)
-			cmp = affine_compare(&view, best, &unit) ?:
-			      node_distance(origin, node) - node_distance(origin, best_node);
-		if (cmp < 0) {
-			best_node = node;
-			*best = view;
+		cost = affine_place_cost(p, node, origin, &view);
+
+		/*
+		 * A child leaves the pages that it shares with its parent for a full node only
+		 * beyond the tolerated imbalance. That does not last as long as a command.
+		 */
+		if (node != origin->node && view.demand.runnable / view.cpus >= stay &&
+		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
+			continue;
+
+		/* Within an eighth of a task, take the node with the fewest that may yet wake up. */
+		homed = atomic_read(&affine_pools[node].nr_homed) - (node == origin->node);
+		homed = origin->tied && node == origin->node ? 0 : homed * AFFINE_ONE / view.cpus;
+
+		if (best == NUMA_NO_NODE ||
+		    ((cost - best_cost) / (1 + AFFINE_ONE / 4 / 8 / view.cpus) ?: homed - best_homed ?:
+		     node_distance(origin->node, node) - node_distance(origin->node, best)) < 0) {
+			best = node;
+			best_cost = cost;
+			best_homed = homed;
+			*seen = view;
 		}
 	}
 
-	return best_node;
+	return best;
 }
 
-/* Is no pool that @p could have better off for memory than the one in @view? */
-bool affine_memory_will_do(struct task_struct *p, const struct affine_view *view)
+/* Choose a node for @p and add its demand there, so that the next task of a burst sees it. */
+static int affine_place(struct task_struct *p, const struct affine_origin *origin)
 {
-	struct affine_view best;
-
-	return view->spare_pages || affine_best_node(p, task_node(p), &best) == NUMA_NO_NODE ||
-	       affine_compare_memory(view, &best) <= 0;
-}
-
-/* Give @p, which is current or new, the best home for @old, unless the user is quicker. */
-static bool affine_place(struct task_struct *p, int old, int origin, enum affine_why why)
-{
-	int tries = AFFINE_PLACE_TRIES;
 	struct affine_view seen;
+	int node;
 
-	for (;;) {
-		int node = affine_best_node(p, origin, &seen);
-
+	/* Each retry means that another task has just been placed on the same node. */
+	for (int tries = AFFINE_SCAN_CPUS; ; tries--) {
+		node = affine_best_node(p, origin, &seen);
 		if (node == NUMA_NO_NODE)
-			return false;
+			return node;
 
-		guard(task_rq_lock)(p);
-
-		if (!affine_policy(p->policy) || affine_home(p) != old || p->affine->fixed)
-			return false;
-
-		/* Only an exec gives up a usable home, and not one that was named. */
-		if (old != NUMA_NO_NODE && affine_eligible(p, old) &&
-		    (why != AFFINE_WHY_EXEC || p->affine->why == AFFINE_WHY_NAMED))
-			return false;
-
-		if (__affine_set_home(p, node, why, affine_full_demand(p),
-				      --tries ? &seen : NULL)) {
-			p->affine->placed = jiffies;
-			return true;
-		}
+		if (affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p),
+					 tries ? &seen : NULL))
+			return node;
 	}
-}
-
-/* Charge @p with @busy, whatever it has asked for so far, if @home is still its home. */
-static void affine_recharge(struct task_struct *p, int home, unsigned long busy)
-{
-	struct affine_demand demand = { busy, busy * affine_weight(p) / AFFINE_TASK };
-
-	guard(task_rq_lock)(p);
-
-	if (affine_home(p) == home)
-		affine_charge(p, home, demand, NULL);
-}
-
-/* How many live children @parent has, counting no further than is of interest. */
-static unsigned int affine_live_children(struct task_struct *parent)
-{
-	unsigned int live = 0, seen = 0;
-	struct task_struct *child;
-
-	guard(read_lock)(&tasklist_lock);
-
-	list_for_each_entry(child, &parent->children, sibling) {
-		live += !(READ_ONCE(child->flags) & PF_EXITING);
-		if (++seen > AFFINE_SCRIPT_CHILDREN)
-			return seen;
-	}
-
-	return live;
 }
 
 /*
- * A script runs one command or a short pipeline at a time. Two children are
- * given the benefit of the doubt only once the parent has waited for one before.
+ * Is the new child @p of current the next command of a script? Then it is the only
+ * child, and nothing but current's ancestors is left in group @g. That rules out a
+ * job whose parent has exited. A script that has run pipelines may have one more.
  */
-static bool affine_is_script(struct task_struct *parent)
+static bool affine_runs_script(struct task_struct *p, struct affine_group *g)
 {
-	bool has_reaped = READ_ONCE(parent->signal->cmin_flt) || READ_ONCE(parent->signal->cnvcsw);
+	struct sched_affine_entity *ae = current->affine;
+	unsigned int others = READ_ONCE(g->nr_members) - 1;
 
-	return affine_live_children(parent) <= 1 + has_reaped;
+	/* These pointers are compared and not followed, which needs no tasklist_lock. */
+	struct list_head *first = READ_ONCE(current->children.next);
+	bool second = READ_ONCE(ae->pipelines) && READ_ONCE(p->sibling.prev) == first;
+
+	/* Some of its ancestors may have left. */
+	if (READ_ONCE(ae->depth) > others)
+		WRITE_ONCE(ae->depth, others);
+
+	return (first == &p->sibling || second) && others <= READ_ONCE(ae->depth) + second &&
+	       affine_nr_threads(current) == 1;
 }
 
-/* Should the new thread @p stay in the pool of @home, which looks like @view? */
-static bool affine_thread_stays(struct task_struct *p, int home, const struct affine_view *view)
-{
-	struct affine_view best;
-
-	if (affine_fits(view, AFFINE_TASK, view->cores))
-		return true;
-
-	/* On a full machine, a small difference is no reason to split a small process. */
-	return affine_nr_threads(p) <= view->cores &&
-	       affine_best_node(p, home, &best) != NUMA_NO_NODE &&
-	       !affine_exceeds(view, &best, affine_tunable(imbalance_pct));
-}
-
-/**
- * affine_place_child - Choose the first home of a new task
- * @p: the child or thread of current
- * @home: the home of current
- * @fixed: whether that is fixed
- *
- * Return: false if @p has been left to inherit @home.
- */
-bool affine_place_child(struct task_struct *p, int home, bool fixed)
-{
-	bool thread = !thread_group_leader(p);
-	unsigned int mode = affine_tunable(placement);
-	struct affine_view view;
-	bool may_stay;
-
-	if (!affine_applies(p))
-		return false;
-
-	if (fixed || mode == AFFINE_PLACE_NEVER || !affine_span_known(p))
-		goto inherit;
-
-	affine_pool_view(p, home, &view);
-	may_stay = affine_eligible(p, home);
-
-	if (!thread && may_stay && affine_is_script(current) && affine_memory_will_do(p, &view)) {
-		home = affine_balance_script(current, home);
-		affine_inherit(p, home, false, AFFINE_WHY_SCRIPT, affine_full_demand(p));
-		affine_recharge(current, home, 0);
-		return true;
-	}
-
-	affine_recharge(current, home, AFFINE_TASK / 2);
-
-	if (mode < (thread ? AFFINE_PLACE_THREAD : AFFINE_PLACE_FORK))
-		goto inherit;
-
-	if (thread && may_stay) {
-		affine_pool_view(p, home, &view);
-		if (affine_thread_stays(p, home, &view))
-			goto inherit;
-	}
-
-	return affine_place(p, NUMA_NO_NODE, home, thread ? AFFINE_WHY_THREAD : AFFINE_WHY_FORK);
-
-inherit:
-	affine_inherit(p, home, fixed, AFFINE_WHY_INHERITED, affine_full_demand(p));
-	return true;
-}
-
-/*
- * A script's charge passes to each of its commands and back. Otherwise its pool
- * would look free between two commands.
- */
+/* Current exits. If it was a short command that had a sibling, that was a pipeline. */
 void affine_place_exit(struct task_struct *p)
 {
 	struct task_struct *parent;
-	int home = affine_home(p);
 
-	if (!affine_applies(p) || READ_ONCE(p->affine->why) != AFFINE_WHY_SCRIPT)
+	if (!p->affine->command || READ_ONCE(p->se.sum_exec_runtime) > AFFINE_IDLE_PASS_NS)
 		return;
 
 	guard(rcu)();
 
 	parent = rcu_dereference(p->real_parent);
-	if (home != NUMA_NO_NODE && affine_home(parent) == home && !affine_live_children(parent))
-		affine_recharge(parent, home, AFFINE_TASK);
+	if (affine_of(parent) && !data_race(list_is_singular(&parent->children)))
+		WRITE_ONCE(parent->affine->pipelines, true);
 }
 
-static bool affine_survives_exec(struct sched_affine_entity *ae)
+/*
+ * A script waits for its command. Any other @parent may wait or go on working, and
+ * counts half. Its node is then the last to be filled, which is right either way.
+ */
+static void affine_count_parent(struct affine_origin *origin, struct task_struct *parent,
+				bool waits)
 {
-	switch (READ_ONCE(ae->why)) {
-	case AFFINE_WHY_NAMED:
-	case AFFINE_WHY_SCRIPT:
-		return true;
-	case AFFINE_WHY_FORK:
-	case AFFINE_WHY_EXEC:
-		/* One start is one placement, however many wrappers it goes through. */
-		return jiffies - READ_ONCE(ae->placed) < AFFINE_GEN_JIFFIES;
-	default:
-		return false;
+	if (affine_home(parent) != origin->node)
+		return;
+
+	affine_demand_add(&origin->change, affine_task_demand(parent), -1);
+	if (!waits) {
+		origin->change.runnable += AFFINE_ONE / 2;
+		origin->change.load += affine_weight(parent) / 2;
 	}
 }
 
-/* The exec can still fail, so this moves no page. */
-void sched_affine_exec(struct task_struct *p)
+/*
+ * Current forks before it has done any work, as a subshell does. Place it as an exec
+ * would, and leave the demand that was guessed for it to the child.
+ */
+static void affine_place_launcher(void)
 {
-	int home;
+	if (READ_ONCE(current->affine->depth))
+		affine_place_again(current, AFFINE_WHY_FORK);
 
-	if (!affine_applies(p))
-		return;
+	guard(task_rq_lock)(current);
 
-	home = affine_home(p);
-	if (home == NUMA_NO_NODE || READ_ONCE(p->affine->fixed) || !affine_span_known(p))
-		return;
-
-	if (affine_eligible(p, home) &&
-	    (affine_tunable(placement) == AFFINE_PLACE_NEVER || affine_survives_exec(p->affine)))
-		return;
-
-	affine_place(p, home, home, AFFINE_WHY_EXEC);
+	if (affine_of(current)) {
+		affine_pool_transfer(affine_home(current), NUMA_NO_NODE,
+				     affine_task_demand(current), NULL);
+		affine_pool_correct(current, task_node(current), 0);
+	}
 }
 
-/* Find a new home for current if its affinity or its memory policy rules the old one out. */
-void affine_check_home(struct task_struct *p)
+/* Give the new task @p a home and a group. It may already have them from sched_setattr(). */
+void affine_place_child(struct task_struct *p)
 {
-	int home = affine_home(p);
-	bool can_run;
+	struct sched_affine_entity *ae = p->affine, *parent = affine_of(current);
+	struct affine_origin origin = { .node = task_node(p) };
+	unsigned int mode = affine_tunable(placement);
+	enum affine_why why = AFFINE_WHY_INHERITED;
+	bool thread = !thread_group_leader(p);
+	bool fixed = false, together = false;
+	int cores, node = NUMA_NO_NODE;
 
-	if (home == NUMA_NO_NODE || READ_ONCE(p->affine->fixed) || affine_eligible(p, home) ||
-	    !affine_span_known(p))
+	if (parent && !thread && affine_applies(current) &&
+	    READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
+		affine_place_launcher();
+
+	scoped_guard(raw_spinlock_irqsave, &current->pi_lock) {
+		if (affine_of(current)) {
+			origin.node = current->affine->home;
+			fixed = current->affine->fixed;
+			together = current->affine->together;
+		}
+	}
+
+	struct affine_group *g __free(affine_group) =
+		parent ? affine_group_get(&parent->group) : NULL;
+	struct affine_group *declared __free(affine_group) =
+		parent && together ? affine_group_get(&parent->declared) : NULL;
+
+	cores = READ_ONCE(affine_pools[origin.node].sample.cores);
+	if (!affine_applies(p) || fixed || together)
+		mode = AFFINE_PLACE_NEVER;
+
+	ae->command = !thread && mode != AFFINE_PLACE_NEVER && g && affine_runs_script(p, g);
+	affine_count_parent(&origin, current, ae->command);
+
+	/* A group that is going to span nodes gains nothing from one more member here. */
+	if (ae->command || (thread ? affine_nr_threads(p) - 1 : g ? READ_ONCE(g->nr_members) -
+			    READ_ONCE(parent->depth) : INT_MAX) <= cores - thread)
+		origin.partners = AFFINE_ONE;
+
+	origin.tied = thread || together || (origin.partners && !fixed);
+	origin.forked = !thread;
+	origin.command = ae->command;
+	if (ae->command)
+		why = AFFINE_WHY_SCRIPT;
+
+	if (mode >= (thread ? AFFINE_PLACE_THREAD :
+		     ae->command ? AFFINE_PLACE_EXEC : AFFINE_PLACE_FORK))
+		node = affine_place(p, &origin);
+
+	if (node == NUMA_NO_NODE) {
+		node = origin.node;
+		affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p), NULL);
+	} else if (!origin.tied || node != origin.node) {
+		origin.tied = false;
+		ae->command = false;
+		why = thread ? AFFINE_WHY_THREAD : AFFINE_WHY_FORK;
+		if (node != origin.node)
+			ae->placed = jiffies + nsecs_to_jiffies(AFFINE_IDLE_PASS_NS);
+	}
+
+	if (origin.tied && g && affine_group_join(p, g, NUMA_NO_NODE, why)) {
+		WRITE_ONCE(ae->depth, READ_ONCE(parent->depth) + !thread);
+		WRITE_ONCE(ae->with_threads, thread);
+		if (thread)
+			WRITE_ONCE(parent->with_threads, true);
+	} else if (!affine_group_create(p, NUMA_NO_NODE, node, why)) {
+		return;
+	}
+
+	if (!fixed && !together)
 		return;
 
-	can_run = affine_cpu_on(p, home) < nr_cpu_ids;
-	if (affine_place(p, home, task_node(p),
-			 can_run ? AFFINE_WHY_MEMPOLICY : AFFINE_WHY_AFFINITY))
-		affine_request_pull(p);
+	affine_group_declare(p, declared);
+
+	guard(task_rq_lock)(p);
+	if (ae->home == origin.node || (together && ae->home != NUMA_NO_NODE)) {
+		WRITE_ONCE(ae->fixed, fixed);
+		WRITE_ONCE(ae->together, together);
+	}
+}
+
+/* Current has no memory of its own, or is about to drop it. An exec can still fail. */
+void affine_place_again(struct task_struct *p, enum affine_why why)
+{
+	struct sched_affine_entity *ae = p->affine;
+	struct affine_origin origin = { .node = affine_home(p) };
+	struct affine_demand demand = affine_task_demand(p);
+	int node;
+
+	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
+	bool alone = g && READ_ONCE(g->nr_members) == 1;
+
+	if (origin.node == NUMA_NO_NODE || READ_ONCE(ae->fixed))
+		return;
+
+	/* One start is one placement, however many wrappers it goes through. */
+	if (affine_eligible(p, origin.node) &&
+	    ((!alone && (ae->command || READ_ONCE(ae->together))) || READ_ONCE(ae->named) ||
+	     time_before(jiffies, ae->placed) || affine_tunable(placement) == AFFINE_PLACE_NEVER))
+		return;
+
+	affine_demand_add(&origin.change, demand, -1);
+	scoped_guard(rcu) {
+		struct task_struct *parent = rcu_dereference(p->real_parent);
+
+		affine_count_parent(&origin, parent, !task_is_runnable(parent));
+	}
+
+	node = affine_place(p, &origin);
+	if (node == NUMA_NO_NODE)
+		return;
+
+	affine_pool_transfer(origin.node, NUMA_NO_NODE, demand, NULL);
+	ae->placed = jiffies + nsecs_to_jiffies(AFFINE_IDLE_PASS_NS);
+
+	if (alone) {
+		guard(spinlock)(&g->lock);
+		if (g->home == origin.node)
+			affine_group_move(g, node, why);
+	} else {
+		affine_group_create(p, origin.node, node, why);
+	}
+
+	guard(task_rq_lock)(p);
+	if (ae->home != node)
+		return;
+
+	/* The placement is reported even if it has chosen the same node. */
+	if (node == origin.node && !ae->named)
+		affine_set_home(p, node, why);
+	WRITE_ONCE(ae->rehomed, false);
+	affine_pool_correct(p, task_node(p), AFFINE_ONE);
 }

@@ -1,313 +1,309 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * How loaded each pool is.
+ * The load and the free memory of each node.
  *
- * Runqueues say where tasks are, not where they belong, and they miss a task that
- * has just been placed. So the demand on a pool has two parts:
+ * The demand on a pool is that of the tasks that belong there: affine tasks whose
+ * home it is, and other tasks that are queued there. It is the PELT sum of its
+ * runqueues, with two corrections that decay as PELT does:
  *
- *   charges  Each affine task is charged to its home, wherever it runs: when it is
- *            placed, and again at its first tick in each generation. A charge
- *            lapses after the next generation, so a sleeper drops out by itself.
+ *  - A task that has just been placed counts as always runnable. The correction
+ *    falls as fast as its own average rises, so a CPU hog counts as 1 throughout.
  *
- *   sample   Everything on the pool's runqueues that has no charge, which is mostly
- *            the tasks of other classes. Whoever finds it stale takes a new one.
+ *  - A task that runs away from home is taken from the pool where it is and added
+ *    to its home. The tick renews that. When the task sleeps, the correction decays
+ *    together with its blocked load.
  *
- * A task takes its pool's lock once a generation. Reading a pool is O(1), plus
- * O(CPUs in the pool) for one reader in each AFFINE_SAMPLE_JIFFIES. Wakeups do
- * neither.
+ * A task that runs at home writes to no pool, and a wakeup never does.
+ *
+ * The sum is cached. Whoever finds it stale takes a new sample, in O(CPUs of the
+ * node) and without any runqueue lock. In between, the cached demand is adjusted
+ * for each task that is placed, changes its home or exits.
  */
-#include "internal.h"
+#include <linux/mm.h>
+#include <linux/sched/clock.h>
+#include <linux/sched/isolation.h>
 
+#include "pool.h"
+
+/* PELT's half-life. */
 #define AFFINE_SAMPLE_JIFFIES	(HZ / 32)
-
-/* Until it has run this long, a task's load is only the guess that it was born with. */
-#define AFFINE_YOUNG_NS		(10 * NSEC_PER_MSEC)
 
 /* Indexed by node id. */
 struct affine_pool *affine_pools __ro_after_init;
 
-static unsigned long affine_gen(void)
+static struct affine_demand affine_demand_decay(struct affine_demand d, s64 ns)
 {
-	return jiffies / AFFINE_GEN_JIFFIES;
+	if (ns <= 0)
+		return d;
+
+	return (struct affine_demand){ affine_decay(d.runnable, ns), affine_decay(d.load, ns) };
 }
 
-static bool affine_charge_live(const struct affine_charge *charge)
+/* The part of @p in the PELT sums of its runqueue. */
+static struct affine_demand affine_task_pelt(struct task_struct *p)
 {
-	return affine_gen() - READ_ONCE(charge->gen) <= 1;
+	struct affine_demand limit = {}, d = {
+		.runnable = READ_ONCE(p->se.avg.runnable_avg),
+		.load = div_u64((u64)READ_ONCE(p->se.avg.load_avg) * affine_weight(p),
+				max(scale_load_down(READ_ONCE(p->se.load.weight)), 1UL)),
+	};
+
+	/* The averages of a task that sleeps or waits are not brought up to date until it runs. */
+	if (task_is_runnable(p))
+		limit = affine_full_demand(p);
+
+	affine_demand_add(&d, limit, -1);
+	d = affine_demand_decay(d, jiffies64_to_nsecs(jiffies - READ_ONCE(p->affine->active)));
+	affine_demand_add(&d, limit, 1);
+
+	return d;
 }
 
-static struct affine_demand affine_charge_read(const struct affine_charge *charge)
-{
-	if (!affine_charge_live(charge))
-		return (struct affine_demand){};
-
-	return (struct affine_demand){ READ_ONCE(charge->demand.busy),
-				       READ_ONCE(charge->demand.load) };
-}
-
-static void affine_charge_write(struct affine_charge *charge, struct affine_demand demand,
-				unsigned long gen)
-{
-	WRITE_ONCE(charge->demand.busy, demand.busy);
-	WRITE_ONCE(charge->demand.load, demand.load);
-	WRITE_ONCE(charge->gen, gen);
-}
-
-/* What @p has asked for of late. Nearly always counts as always, so that hogs tie. */
+/* The part of @p in the demand on its home. */
 struct affine_demand affine_task_demand(struct task_struct *p)
 {
-	unsigned long busy = READ_ONCE(p->se.avg.load_avg) * AFFINE_TASK /
-			     max(scale_load_down(READ_ONCE(p->se.load.weight)), 1UL);
+	/* Without the runqueue's lock this is a hint. */
+	struct affine_correction c = data_race(p->affine->correction);
+	struct affine_demand d = affine_task_pelt(p);
 
-	if (busy > AFFINE_TASK * 7 / 8)
-		busy = AFFINE_TASK;
-
-	/* Tasks that are pinned to one CPU cannot use more than that between them. */
-	if (READ_ONCE(p->nr_cpus_allowed) == 1)
-		busy /= max(READ_ONCE(task_rq(p)->cfs.h_nr_runnable), 1U);
-
-	return (struct affine_demand){ busy, busy * affine_weight(p) / AFFINE_TASK };
+	affine_demand_add(&d, affine_demand_decay(c.young, local_clock() - c.time), 1);
+	return (struct affine_demand){ max(d.runnable, 0L), max(d.load, 0L) };
 }
 
-/* What the home of @p has on record for it. */
-struct affine_demand affine_charged(struct task_struct *p)
+static void affine_pool_decay(struct affine_pool *pool, u64 now)
 {
-	return affine_charge_read(&p->affine->charge);
-}
-
-static struct affine_demand affine_pool_charged(struct affine_pool *pool)
-{
-	struct affine_demand sum = affine_charge_read(&pool->charged[0]);
-	struct affine_demand odd = affine_charge_read(&pool->charged[1]);
-
-	affine_demand_add(&sum, &odd);
-	return sum;
-}
-
-static void affine_pool_refund(struct affine_pool *pool, const struct affine_charge *charge)
-{
-	struct affine_charge *bucket = &pool->charged[charge->gen & 1];
-	struct affine_demand sum = bucket->demand;
+	s64 ns = now - pool->decayed;
 
 	lockdep_assert_held(&pool->lock);
 
-	if (bucket->gen == charge->gen) {
-		affine_demand_sub(&sum, &charge->demand);
-		affine_charge_write(bucket, sum, bucket->gen);
-	}
-	WRITE_ONCE(pool->nr_homed, pool->nr_homed - 1);
+	if (ns <= 0)
+		return;
+
+	pool->homed = affine_demand_decay(pool->homed, ns);
+	pool->remote = affine_demand_decay(pool->remote, ns);
+	pool->decayed = now;
 }
 
-static void affine_pool_book(struct affine_pool *pool, const struct affine_charge *charge)
+/* The clock of the corrections counts whole PELT periods, so that all decay in step. */
+static u64 affine_pool_clock(void)
 {
-	struct affine_charge *bucket = &pool->charged[charge->gen & 1];
-	struct affine_demand sum = charge->demand;
+	return round_down(local_clock(), SZ_1M);
+}
 
-	lockdep_assert_held(&pool->lock);
+static void affine_pool_add(int node, struct affine_demand *sum, struct affine_demand d, int sign,
+			    u64 now)
+{
+	guard(raw_spinlock)(&affine_pools[node].lock);
 
-	if (bucket->gen == charge->gen)
-		affine_demand_add(&sum, &bucket->demand);
-	affine_charge_write(bucket, sum, charge->gen);
-	WRITE_ONCE(pool->nr_homed, pool->nr_homed + 1);
+	affine_pool_decay(&affine_pools[node], now);
+	affine_demand_add(sum, d, sign);
+}
+
+static void affine_pool_apply(const struct affine_correction *c, int sign)
+{
+	struct affine_demand homed = c->young;
+
+	affine_demand_add(&homed, c->remote, 1);
+	if (homed.runnable)
+		affine_pool_add(c->home, &affine_pools[c->home].homed, homed, sign, c->time);
+	if (c->remote.runnable)
+		affine_pool_add(c->node, &affine_pools[c->node].remote, c->remote, sign, c->time);
 }
 
 /**
- * affine_charge - Replace the charge of a task
+ * affine_pool_correct - Bring the correction of a task up to date
  * @p: the task, with its rq->lock held
- * @node: its home, or the one that the caller is about to give it, or NUMA_NO_NODE
- * @demand: the new charge
- * @seen: if not NULL, the view of @node on which the caller's choice rests
- *
- * Return: false, with nothing changed, if the pool has got busier since @seen.
- * That is what stops tasks that decide at once from all choosing one pool.
+ * @node: where it is queued, or is about to be
+ * @expected: the demand to count for it in place of its past, or AFFINE_AS_BEFORE
  */
-bool affine_charge(struct task_struct *p, int node, struct affine_demand demand,
-		   const struct affine_view *seen)
+void affine_pool_correct(struct task_struct *p, int node, long expected)
 {
 	struct sched_affine_entity *ae = p->affine;
-	struct affine_charge old = ae->charge;
+	struct affine_correction old = ae->correction;
+	struct affine_correction new = { affine_pool_clock(), ae->home, node };
 
 	lockdep_assert_rq_held(task_rq(p));
 
-	if (node != NUMA_NO_NODE) {
-		struct affine_pool *pool = &affine_pools[node];
+	old.young = affine_demand_decay(old.young, new.time - old.time);
+	old.remote = affine_demand_decay(old.remote, new.time - old.time);
+	old.time = new.time;
 
-		guard(raw_spinlock)(&pool->lock);
+	if (new.home != NUMA_NO_NODE && expected == AFFINE_AS_BEFORE) {
+		new.young = old.young;
+	} else if (new.home != NUMA_NO_NODE) {
+		new.young.runnable = expected;
+		new.young.load = expected * affine_weight(p) / AFFINE_ONE;
+		affine_demand_add(&new.young, affine_task_pelt(p), -1);
+	}
 
-		if (seen) {
-			struct affine_demand now = affine_pool_charged(pool);
+	/* A task that cannot get home belongs where it is. */
+	if (new.home != NUMA_NO_NODE && new.home != node && affine_can_run_on(p, new.home))
+		new.remote = affine_task_pelt(p);
 
-			if (node == ae->home)
-				now.busy -= min(now.busy, affine_charged(p).busy);
-			if (now.busy + READ_ONCE(pool->sample.demand.busy) >
-			    seen->demand.busy + AFFINE_SLACK)
-				return false;
-		}
+	ae->correction = new;
 
-		if (node == ae->home)
-			affine_pool_refund(pool, &old);
-
-		affine_charge_write(&ae->charge, demand, affine_gen());
-		affine_pool_book(pool, &ae->charge);
+	if (new.home == old.home && (new.node == old.node || !old.remote.runnable)) {
+		affine_demand_add(&new.young, old.young, -1);
+		affine_demand_add(&new.remote, old.remote, -1);
 	} else {
-		affine_charge_write(&ae->charge, (struct affine_demand){}, 0);
+		affine_pool_apply(&old, -1);
 	}
-
-	if (ae->home != NUMA_NO_NODE && ae->home != node) {
-		guard(raw_spinlock)(&affine_pools[ae->home].lock);
-		affine_pool_refund(&affine_pools[ae->home], &old);
-	}
-
-	return true;
+	affine_pool_apply(&new, 1);
 }
 
-/* @p is runnable: charge it, unless that has been done in this generation. */
-void affine_renew_charge(struct task_struct *p)
+static void affine_sample_add(int node, struct affine_demand d, int sign)
 {
-	struct sched_affine_entity *ae = p->affine;
+	if (node != NUMA_NO_NODE) {
+		struct affine_demand *sum = &affine_pools[node].sample.demand;
 
-	lockdep_assert_rq_held(task_rq(p));
-
-	/* A new task often blocks at first, while the rest of its burst is being placed. */
-	if (ae->charge.demand.busy &&
-	    (ae->charge.gen == affine_gen() || jiffies - ae->placed < AFFINE_GEN_JIFFIES))
-		return;
-
-	/* A task that cannot get home is left to be counted where it runs. */
-	if (affine_cpu_on(p, ae->home) < nr_cpu_ids)
-		affine_charge(p, ae->home, affine_task_demand(p), NULL);
+		WRITE_ONCE(sum->runnable, sum->runnable + sign * d.runnable);
+		WRITE_ONCE(sum->load, sum->load + sign * d.load);
+	}
 }
 
-/* What one pass over a pool's runqueues adds up. */
-struct affine_census {
-	struct affine_demand	uncharged;
-	unsigned int		nr_guests;
-	s64			lag_sum;
-	unsigned long		lag_weight;
-};
-
-/* Count @p, which stands for @share / AFFINE_TASK tasks. */
-static void affine_census_task(struct affine_census *census, struct task_struct *p,
-			       unsigned long share)
+/**
+ * affine_pool_transfer - Move demand between the cached samples of two pools
+ * @from: a node, or NUMA_NO_NODE for a new task
+ * @to: another node, or NUMA_NO_NODE for a task that exits
+ * @demand: how much
+ * @seen: if not NULL, the view of @to on which the caller's decision rests
+ *
+ * Return: false, with nothing changed, if a comparable demand has come to @to or
+ * left it since. That keeps tasks that decide at the same time from all choosing
+ * one node, and two partners from changing places.
+ */
+bool affine_pool_transfer(int from, int to, struct affine_demand demand,
+			  const struct affine_view *seen)
 {
-	struct sched_affine_entity *ae = affine_of(p);
-	struct affine_demand demand;
+	struct affine_pool *high = &affine_pools[max(from, to)];
+	struct affine_pool *low = min(from, to) < 0 ? NULL : &affine_pools[min(from, to)];
+	bool valid;
 
-	if (ae) {
-		if (READ_ONCE(ae->home) != task_node(p))
-			census->nr_guests += share;
-		census->lag_sum += (s64)READ_ONCE(ae->lag) * affine_weight(p);
-		census->lag_weight += affine_weight(p);
-		if (affine_charge_live(&ae->charge))
-			return;
+	if (from == to)
+		return true;
+
+	guard(raw_spinlock_irqsave)(&high->lock);
+	if (low)
+		raw_spin_lock_nested(&low->lock, SINGLE_DEPTH_NESTING);
+
+	valid = !seen || abs(affine_pools[to].sample.demand.runnable - seen->demand.runnable) <=
+			 demand.runnable / 2;
+
+	if (valid) {
+		affine_sample_add(from, demand, -1);
+		affine_sample_add(to, demand, 1);
 	}
 
-	if (p == current || READ_ONCE(p->se.sum_exec_runtime) < AFFINE_YOUNG_NS)
-		return;
+	if (low)
+		raw_spin_unlock(&low->lock);
 
-	/* The sample would outlive it, and turn its successor away. */
-	if (READ_ONCE(p->flags) & PF_EXITING)
-		return;
-
-	/* A launcher of another class counts half, as an affine one does; see place.c. */
-	if (p == rcu_access_pointer(current->real_parent))
-		share /= 2;
-
-	demand = affine_task_demand(p);
-	census->uncharged.busy += demand.busy * share / AFFINE_TASK;
-	census->uncharged.load += (u64)demand.load * share / AFFINE_TASK;
+	return valid;
 }
 
-static void affine_census_rq(struct affine_census *census, struct rq *rq)
+static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *curr)
 {
-	unsigned int nr = READ_ONCE(rq->cfs.h_nr_runnable), left = AFFINE_RQ_TASKS;
-	unsigned long share = AFFINE_TASK;
-	struct task_struct *p;
+	struct cfs_rq *cfs_rq = &rq->cfs;
+	struct affine_demand d = {
+		.runnable = READ_ONCE(cfs_rq->avg.runnable_avg) -
+			    READ_ONCE(cfs_rq->removed.runnable_avg),
+		.load = READ_ONCE(cfs_rq->avg.load_avg) - READ_ONCE(cfs_rq->removed.load_avg),
+	};
 
-	census->uncharged.busy += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_TASK /
-				  arch_scale_cpu_capacity(cpu_of(rq));
-	if (!nr)
-		return;
+	/* Nothing updates the averages of an idle CPU on time. */
+	if (is_idle_task(curr))
+		return affine_demand_decay(d, local_clock() - READ_ONCE(rq->clock));
 
-	p = rcu_dereference(rq->curr);
-	if (nr == 1 && is_fair_class(READ_ONCE(p->sched_class))) {
-		affine_census_task(census, p, share);
-		return;
+	/* The sample would outlast an exiting task, and turn its successor away. */
+	if (READ_ONCE(curr->flags) & PF_EXITING) {
+		d.runnable -= READ_ONCE(curr->se.avg.runnable_avg);
+		d.load -= min_t(long, d.load, affine_weight(curr));
 	}
 
-	guard(rq_lock_irqsave)(rq);
+	/* Tasks that are pinned to one CPU cannot use more than that between them. */
+	if (READ_ONCE(curr->nr_cpus_allowed) == 1 && d.runnable > AFFINE_ONE)
+		d = (struct affine_demand){ AFFINE_ONE, mult_frac(d.load, AFFINE_ONE, d.runnable) };
 
-	if (rq->cfs.h_nr_queued > left)
-		share = AFFINE_TASK * rq->cfs.h_nr_queued / left;
-
-	list_for_each_entry(p, &rq->cfs_tasks, se.group_node) {
-		if (!p->se.sched_delayed)
-			affine_census_task(census, p, share);
-		if (!--left)
-			break;
-	}
+	return d;
 }
 
-/* A node is short of memory below a sixteenth of its size, counting clean page cache as free. */
 static void affine_sample_memory(struct affine_view *sample, int node)
 {
 	struct pglist_data *pgdat = NODE_DATA(node);
-	long free = 0, spare = 0, cache;
+	long free, file, dirty;
 
-	if (node_state(node, N_MEMORY)) {
-		cache = node_page_state(pgdat, NR_ACTIVE_FILE) +
-			node_page_state(pgdat, NR_INACTIVE_FILE) -
-			node_page_state(pgdat, NR_FILE_DIRTY) -
-			node_page_state(pgdat, NR_WRITEBACK);
-		free = sum_zone_node_page_state(node, NR_FREE_PAGES) -
-		       READ_ONCE(pgdat->totalreserve_pages);
-		spare = free + max(cache, 0L) - node_present_pages(node) / 16;
-	}
+	if (!node_state(node, N_MEMORY))
+		return;
 
-	WRITE_ONCE(sample->free_pages, max(free, 0L));
-	WRITE_ONCE(sample->spare_pages, max(spare, 0L));
+	free = sum_zone_node_page_state(node, NR_FREE_PAGES);
+	file = node_page_state(pgdat, NR_ACTIVE_FILE) + node_page_state(pgdat, NR_INACTIVE_FILE);
+	dirty = node_page_state(pgdat, NR_FILE_DIRTY) + node_page_state(pgdat, NR_WRITEBACK);
+
+	sample->available = max(free + max(file - dirty, 0L) -
+				(long)READ_ONCE(pgdat->totalreserve_pages), 0L);
+
+	/* This leaves out what no task can be given, such as the hugetlb pool. */
+	sample->reserve = (free + file + node_page_state(pgdat, NR_ACTIVE_ANON) +
+			   node_page_state(pgdat, NR_INACTIVE_ANON)) / AFFINE_RESERVE_DIV;
 }
 
 static void affine_pool_sample(struct affine_pool *pool, int node)
 {
-	unsigned int cpus = 0, cores = 0, nr_running = 0;
-	struct affine_census census = {};
+	struct affine_view sample = {};
+	unsigned int nr_deficits = 0;
 	unsigned long capacity = 0;
+	long least = LONG_MAX;
+	s64 deficit = 0;
 	int cpu;
+
+	guard(rcu)();
 
 	for_each_cpu_and(cpu, cpumask_of_node(node), cpu_active_mask) {
 		struct rq *rq = cpu_rq(cpu);
-
-		guard(rcu)();
+		struct task_struct *curr = rcu_dereference(rq->curr);
 
 		if (cpu_is_isolated(cpu))
 			continue;
 
-		cpus++;
-		cores += cpu == cpumask_first(cpu_smt_mask(cpu));
-		nr_running += READ_ONCE(rq->nr_running);
+		sample.cpus++;
+		sample.cores += cpu == cpumask_first(cpu_smt_mask(cpu));
+		sample.stolen += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_ONE /
+				 arch_scale_cpu_capacity(cpu);
+		affine_demand_add(&sample.demand, affine_rq_pelt(rq, curr), 1);
 		capacity += READ_ONCE(rq->cpu_capacity);
-		affine_census_rq(&census, rq);
-	}
 
-	WRITE_ONCE(pool->sample.demand.busy, census.uncharged.busy);
-	WRITE_ONCE(pool->sample.demand.load, census.uncharged.load);
-	WRITE_ONCE(pool->sample.cpus, cpus);
-	WRITE_ONCE(pool->sample.cores, cores);
-	WRITE_ONCE(pool->sample.capacity, capacity);
-	WRITE_ONCE(pool->nr_running, nr_running);
-	WRITE_ONCE(pool->nr_guests, census.nr_guests / AFFINE_TASK);
-	WRITE_ONCE(pool->lag, div64_long(census.lag_sum, max(census.lag_weight, 1UL)));
-	WRITE_ONCE(pool->lag_weight, census.lag_weight);
-	affine_sample_memory(&pool->sample, node);
+		if (affine_of(curr) && READ_ONCE(curr->affine->cpu_bound)) {
+			deficit += READ_ONCE(curr->affine->deficit);
+			least = min(least, READ_ONCE(curr->affine->deficit));
+			nr_deficits++;
+		}
+	}
+	affine_sample_memory(&sample, node);
+
+	guard(raw_spinlock_irqsave)(&pool->lock);
+
+	affine_pool_decay(pool, affine_pool_clock());
+	affine_demand_add(&sample.demand, pool->homed, 1);
+	affine_demand_add(&sample.demand, pool->remote, -1);
+
+	/* Readers take a hint. */
+	data_race(pool->sample = sample);
+	WRITE_ONCE(pool->capacity, capacity);
+	WRITE_ONCE(pool->deficit, deficit);
+	WRITE_ONCE(pool->least_deficit, least);
+	WRITE_ONCE(pool->nr_deficits, nr_deficits);
 }
 
-/* The whole pool of @node, which may have no CPU. No scheduler lock may be held. */
+/* Have the next reader take a new sample of @node. */
+void affine_pool_expire(int node)
+{
+	WRITE_ONCE(affine_pools[node].stamp, jiffies - AFFINE_SAMPLE_JIFFIES - 1);
+}
+
+/* The whole pool of @node, which may have no CPU. */
 void affine_pool_read(int node, struct affine_view *view)
 {
 	struct affine_pool *pool = &affine_pools[node];
 	unsigned long stamp = READ_ONCE(pool->stamp), now = jiffies;
-	struct affine_demand charged;
 
 	if (now - stamp > AFFINE_SAMPLE_JIFFIES && try_cmpxchg(&pool->stamp, &stamp, now))
 		affine_pool_sample(pool, node);
@@ -315,17 +311,6 @@ void affine_pool_read(int node, struct affine_view *view)
 	/* This may mix two samples, either of which would do. It must be read only once. */
 	*view = data_race(pool->sample);
 	barrier();
-	charged = affine_pool_charged(pool);
-	affine_demand_add(&view->demand, &charged);
-}
-
-static bool affine_may_allocate(struct task_struct *p, int node)
-{
-#ifdef CONFIG_CPUSETS
-	if (!node_isset(node, p->mems_allowed))
-		return false;
-#endif
-	return node_state(node, N_MEMORY);
 }
 
 /*
@@ -336,23 +321,14 @@ static bool affine_may_allocate(struct task_struct *p, int node)
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view)
 {
 	/* The mask may be changing, and a view is only a hint. */
-	unsigned int allowed = data_race(cpumask_weight_and(cpumask_of_node(node), &p->cpus_mask));
+	int allowed = data_race(cpumask_weight_and(cpumask_of_node(node), &p->cpus_mask));
 
 	affine_pool_read(node, view);
 
-	if (allowed < view->cpus) {
-		view->capacity = view->capacity * allowed / view->cpus;
-		view->cores = min(view->cores, allowed);
-		view->cpus = allowed;
-	}
-
-	view->cpus = max(view->cpus, 1U);
-	view->cores = max(view->cores, 1U);
-	view->capacity = max(view->capacity, 1UL);
-
-	view->has_memory = affine_may_allocate(p, node);
-	if (!view->has_memory)
-		view->spare_pages = 0;
+	view->cpus = max(min(view->cpus, allowed), 1);
+	view->cores = clamp(view->cores, 1, view->cpus);
+	if (!affine_may_allocate(p, node))
+		view->available = 0;
 }
 
 static int __init affine_pool_init(void)
@@ -362,16 +338,11 @@ static int __init affine_pool_init(void)
 	affine_pools = kcalloc(nr_node_ids, sizeof(*affine_pools), GFP_KERNEL | __GFP_NOFAIL);
 
 	for_each_node(node) {
-		struct affine_pool *pool = &affine_pools[node];
-
-		raw_spin_lock_init(&pool->lock);
-		pool->stats = alloc_percpu(struct affine_stats);
-		if (!pool->stats)
-			panic("sched_affine: no memory for the pool of node %d\n", node);
+		raw_spin_lock_init(&affine_pools[node].lock);
 
 		/* A reader that loses the race for the first sample gets this one. */
-		affine_pool_sample(pool, node);
-		pool->stamp = jiffies;
+		affine_pool_sample(&affine_pools[node], node);
+		affine_pool_expire(node);
 	}
 
 	return 0;

@@ -7,22 +7,42 @@
 #include <linux/sched/mm.h>
 #include <linux/seq_file.h>
 
-#include "internal.h"
+#include "pool.h"
+#include "stats.h"
+#include "group.h"
+#include "memory.h"
 
 static const char *affine_state_name(struct task_struct *p)
 {
 	static const char * const names[] = {
 		[AFFINE_MEM_SETTLED]	= "settled",
+		[AFFINE_MEM_PENDING]	= "cooling",
 		[AFFINE_MEM_MIGRATING]	= "migrating",
-		[AFFINE_MEM_COOLING]	= "cooling",
+		[AFFINE_MEM_STRANDED]	= "cooling",
 	};
+	struct sched_affine_mm *am;
 
 	guard(task_lock)(p);
 
-	return names[p->mm && affine_applies(p) ? affine_mem_state(p->mm) : AFFINE_MEM_SETTLED];
+	am = p->mm && affine_applies(p) ? READ_ONCE(p->mm->affine) : NULL;
+	if (!am || READ_ONCE(am->home) == NUMA_NO_NODE || !affine_tunable(migrate_rate_mb_per_s))
+		return names[AFFINE_MEM_SETTLED];
+
+	return names[READ_ONCE(am->state)];
 }
 
-/* A copy of the state of @p, with its run time booked up to the last tick. */
+static long long affine_group_id(struct task_struct *p)
+{
+	struct affine_group *g;
+
+	/* Under this lock the task is not between two groups. */
+	guard(task_lock)(p);
+
+	g = affine_of(p) ? rcu_dereference_protected(p->affine->group, true) : NULL;
+	return g ? g->id : -1;
+}
+
+/* A copy of the state of @p, with its run time added up to the last tick. */
 static struct sched_affine_entity *affine_snapshot(struct task_struct *p)
 {
 	struct sched_affine_entity *copy;
@@ -67,7 +87,8 @@ int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct p
 
 	seq_printf(m, "pages_moved %lu\n", ae->pages_moved);
 	seq_printf(m, "memory_state %s\n", affine_state_name(p));
-	seq_printf(m, "lag_us %ld\n", ae->lag);
+	seq_printf(m, "lag_us %ld\n", ae->deficit);
+	seq_printf(m, "group %lld\n", affine_group_id(p));
 
 	return 0;
 }
@@ -86,26 +107,19 @@ static const char * const affine_stat_names[AFFINE_NR_STATS] = {
 static void affine_show_pool(struct seq_file *m, int node)
 {
 	struct affine_pool *pool = &affine_pools[node];
-	struct affine_stats sum = {};
+	struct affine_stats sum;
 	struct affine_view view;
-	int cpu, i;
+	int i;
 
-	for_each_possible_cpu(cpu) {
-		struct affine_stats *stats = per_cpu_ptr(pool->stats, cpu);
-
-		for (i = 0; i < AFFINE_NR_STATS; i++) {
-			sum.in[i] += READ_ONCE(stats->in[i]);
-			sum.out[i] += READ_ONCE(stats->out[i]);
-		}
-		sum.pages_in += READ_ONCE(stats->pages_in);
-	}
-
+	affine_stats_read(node, &sum);
 	affine_pool_read(node, &view);
 
-	seq_printf(m, "%d %u %lu %lu %lu %u %u %lu", node, view.cpus, view.capacity,
-		   view.demand.load, view.demand.busy * 100 / AFFINE_TASK,
-		   READ_ONCE(pool->nr_homed), READ_ONCE(pool->nr_guests),
-		   view.spare_pages << (PAGE_SHIFT - 10));
+	seq_printf(m, "%d %d %lu %ld %ld %d %ld %lu", node, view.cpus, READ_ONCE(pool->capacity),
+		   max(view.demand.load, 0L),
+		   (max(view.demand.runnable, 0L) + view.stolen) * 100 / AFFINE_ONE,
+		   atomic_read(&pool->nr_homed),
+		   DIV_ROUND_CLOSEST(max(data_race(pool->remote.runnable), 0L), AFFINE_ONE),
+		   (view.available - min(view.available, view.reserve)) << (PAGE_SHIFT - 10));
 
 	for (i = 0; i < AFFINE_NR_STATS; i++)
 		seq_printf(m, " %lu %lu", sum.in[i], sum.out[i]);
@@ -124,7 +138,7 @@ static int affine_show(struct seq_file *m, void *v)
 
 	/* A fixed home outlasts its node's CPUs. */
 	for_each_node(node) {
-		if (node_state(node, N_CPU) || READ_ONCE(affine_pools[node].nr_homed))
+		if (node_state(node, N_CPU) || atomic_read(&affine_pools[node].nr_homed))
 			affine_show_pool(m, node);
 	}
 

@@ -1,32 +1,75 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Surplus jobs take turns.
+ * Surplus jobs take turns at sharing a CPU.
  *
- * With 17 jobs on 16 CPUs one CPU runs two. No placement mends that, and a load
- * balancer leaves the same two jobs to finish last. So the doubling is moved
- * around. Each task keeps its lag, the service that it has lost by waiting or by
- * running away from home; see affine_lag_update().
+ * With 17 jobs on 16 CPUs, one CPU runs two. No placement mends that, and a load
+ * balancer leaves the same two jobs to finish last. So each CPU-bound task keeps its
+ * service deficit: the time for which it was runnable, less its run time divided by
+ * its weight. Tasks that are served in proportion to their weights have equal deficits.
  *
- * A task that shares its CPU, and has more lag than the task on another CPU by a
- * margin, sends its neighbour there. It is the neighbour that goes, the one with
- * less lag, since a task that moves takes the doubling along. The neighbour is
- * waiting, so this needs no stopper. A guest takes turns by changing places with
- * a task at its home; see guest.c.
+ * A task that shares its CPU, and whose deficit exceeds that of the task on a less
+ * loaded CPU by a margin, sends a waiting task there. It is the one with the smaller
+ * deficit that goes, since it will share a CPU again. As it is not running, this needs
+ * no stopper. Tasks that sleep take no part: a turn would only add to their latency.
  *
- * One attempt looks at a bounded number of CPUs on two nodes. Rotation changes no
- * home and moves no page.
+ * One attempt looks at a bounded number of CPUs on two nodes. It changes no home.
  */
-#include <linux/sched/task.h>
+#include <linux/sched/clock.h>
 
-#include "internal.h"
+#include "pool.h"
+#include "select.h"
+#include "rotate.h"
 
-#define AFFINE_ROTATE_CPUS	32
+/* Of the CPU-bound tasks on all nodes. */
+static long affine_mean_deficit __read_mostly;
 
-/* A task that has been absent for this long starts again as a newcomer. */
-#define AFFINE_ABSENT_NS	(250 * NSEC_PER_MSEC)
+/* The node with the task whose deficit is smallest. */
+static int affine_best_served_node __read_mostly;
 
-/* A turn on another node takes this many times the lag of one within the node. */
-#define AFFINE_ROTATE_ACROSS	2
+/* This is O(nodes), for one caller in each AFFINE_PASS_NS. */
+void affine_update_mean_deficit(void)
+{
+	static unsigned long stamp;
+	unsigned long now = jiffies, last = READ_ONCE(stamp);
+	long least = LONG_MAX;
+	s64 sum = 0;
+	unsigned int nr = 0;
+	int node;
+
+	if (now - last < nsecs_to_jiffies(AFFINE_PASS_NS) || !try_cmpxchg(&stamp, &last, now))
+		return;
+
+	for_each_node_state(node, N_CPU) {
+		struct affine_pool *pool = &affine_pools[node];
+		unsigned int tasks = READ_ONCE(pool->nr_deficits);
+
+		/* An older sample is of a node on which no affine task has run since. */
+		if (!tasks || now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_IDLE_PASS_NS))
+			continue;
+
+		sum += READ_ONCE(pool->deficit);
+		nr += tasks;
+		if (READ_ONCE(pool->least_deficit) < least) {
+			least = READ_ONCE(pool->least_deficit);
+			WRITE_ONCE(affine_best_served_node, node);
+		}
+	}
+
+	if (nr)
+		WRITE_ONCE(affine_mean_deficit, div_s64(sum, nr));
+}
+
+/* Start at the system mean, so that a new task is neither preferred nor penalized. */
+void affine_reset_deficit(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+
+	WRITE_ONCE(ae->deficit, READ_ONCE(affine_mean_deficit));
+	WRITE_ONCE(ae->remote_deficit, 0);
+	WRITE_ONCE(ae->uneven, true);
+	ae->tick_clock = sched_clock_cpu(task_cpu(p));
+	ae->tick_runtime = p->se.sum_exec_runtime;
+}
 
 /* A number that changes whenever @p has slept or been throttled. */
 static u64 affine_breaks(struct task_struct *p)
@@ -38,90 +81,61 @@ static u64 affine_breaks(struct task_struct *p)
 #endif
 }
 
-/* The mean lag on the machine, from recent samples. O(nodes) for one caller in a tick. */
-static long affine_mean_lag(void)
-{
-	static unsigned long stamp;
-	static long mean;
-	unsigned long weight = 0, now = jiffies, last = READ_ONCE(stamp);
-	s64 sum = 0;
-	int node;
-
-	if (last == now || !try_cmpxchg(&stamp, &last, now))
-		return READ_ONCE(mean);
-
-	for_each_node_state(node, N_CPU) {
-		struct affine_pool *pool = &affine_pools[node];
-		unsigned long part = READ_ONCE(pool->lag_weight);
-
-		if (now - READ_ONCE(pool->stamp) <= AFFINE_GEN_JIFFIES) {
-			sum += (s64)READ_ONCE(pool->lag) * part;
-			weight += part;
-		}
-	}
-
-	WRITE_ONCE(mean, div64_long(sum, max(weight, 1UL)));
-	return READ_ONCE(mean);
-}
-
-/* A newcomer has earned neither a turn nor a rest, on any node. */
-void affine_reset_lag(struct task_struct *p)
+/* At a tick of @p. */
+void affine_update_deficit(struct rq *rq, struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
-
-	WRITE_ONCE(ae->lag, affine_mean_lag());
-	ae->tick_clock = sched_clock_cpu(task_cpu(p));
-	ae->tick_runtime = p->se.sum_exec_runtime;
-}
-
-void affine_update_lag(struct rq *rq, struct task_struct *p)
-{
-	struct sched_affine_entity *ae = p->affine;
-	s64 runnable = rq_clock(rq) - ae->tick_clock;
+	u64 span = rq_clock(rq) - ae->tick_clock;
 	u64 served = p->se.sum_exec_runtime - ae->tick_runtime;
-	bool own_choice = affine_breaks(p) != ae->tick_breaks || p->nr_cpus_allowed == 1;
-	unsigned long us;
+	int distance = node_distance(ae->home, task_node(p));
+	u64 breaks = affine_breaks(p);
 
 	lockdep_assert_rq_held(rq);
 
+	WRITE_ONCE(ae->cpu_bound, breaks == ae->tick_breaks && p->nr_cpus_allowed > 1);
 	ae->tick_clock = rq_clock(rq);
 	ae->tick_runtime = p->se.sum_exec_runtime;
-	ae->tick_breaks = affine_breaks(p);
+	ae->tick_breaks = breaks;
 
-	/*
-	 * Time lost to sleep, a quota or pinning is not for others to make up. Such a task
-	 * drifts to the mean, so that it is neither always the victim nor always relieved.
-	 */
-	if (own_choice) {
-		long mean = affine_mean_lag(), nearer = ae->lag + mean / 8 - ae->lag / 8;
+	/* Time lost to sleep, a quota or pinning is not for others to make up. */
+	if (!ae->cpu_bound) {
+		long excess = ae->deficit - READ_ONCE(affine_mean_deficit);
 
-		WRITE_ONCE(ae->lag, runnable > AFFINE_ABSENT_NS ? mean : nearer);
+		WRITE_ONCE(ae->deficit, ae->deficit - excess + affine_decay(excess, span));
 		return;
 	}
 
-	if (runnable <= 0 || runnable > 2 * NSEC_PER_SEC || served > 2 * NSEC_PER_SEC)
+	/* The clocks of two CPUs may be apart. */
+	if (span > U32_MAX / 2 || served > U32_MAX / 2)
 		return;
 
-	us = (u32)served / NSEC_PER_USEC;
-	us -= affine_remote_cost(us, node_distance(ae->home, task_node(p)));
+	span = (u32)span / NSEC_PER_USEC;
+	served = (u32)served / NSEC_PER_USEC;
+	served -= affine_remote_cost(served, distance);
 
-	WRITE_ONCE(ae->lag, affine_lag_update(ae->lag, (u32)runnable / NSEC_PER_USEC, us,
-					      affine_weight(p)));
+	WRITE_ONCE(ae->deficit, affine_deficit(ae->deficit, span,
+					       span - (u32)served * AFFINE_ONE / affine_weight(p)));
+	if (ae->remote_deficit || distance > LOCAL_DISTANCE)
+		WRITE_ONCE(ae->remote_deficit, affine_deficit(ae->remote_deficit, span,
+							      affine_remote_cost(span, distance)));
 }
 
-/* Lag grows faster for light tasks, so their margin is wider. */
-static s64 affine_margin(struct task_struct *p, bool across)
+/* By how many us two deficits must differ. A turn on another node loses more of the cache. */
+long affine_turn_margin(bool across)
 {
-	u64 us = (u64)affine_tunable(rotate_lag_ms) * USEC_PER_MSEC;
-
-	return div64_ul(us * (across ? AFFINE_ROTATE_ACROSS : 1) * AFFINE_TASK, affine_weight(p));
+	return affine_tunable(rotate_lag_ms) * USEC_PER_MSEC * (1 + across);
 }
 
-/* Has @p lost so much more than @other that it is time for @other to lose some? */
-bool affine_has_turn(struct task_struct *p, struct task_struct *other, bool across)
+static long affine_deficit_of(struct task_struct *p)
 {
-	return affine_tunable(rotate_lag_ms) &&
-	       (s64)affine_lag(p) - affine_lag(other) > affine_margin(p, across);
+	return READ_ONCE(p->affine->deficit);
+}
+
+/* Is @p a task of the class that takes part in turns? The caller holds RCU. */
+bool affine_takes_turns(struct task_struct *p)
+{
+	return sched_affine_steers(p) && affine_of(p) && READ_ONCE(p->affine->cpu_bound) &&
+	       !affine_has_partners(p);
 }
 
 static bool affine_is_waiting(struct rq *rq, struct task_struct *p)
@@ -130,20 +144,20 @@ static bool affine_is_waiting(struct rq *rq, struct task_struct *p)
 
 	return task_rq(p) == rq && task_on_rq_queued(p) && p->se.on_rq && !p->se.sched_delayed &&
 	       !task_on_cpu(rq, p) && !task_current_donor(rq, p) && !task_is_blocked(p) &&
-	       !is_migration_disabled(p) && sched_affine_steers(p) && affine_of(p);
+	       !is_migration_disabled(p) && affine_takes_turns(p);
 }
 
-/* The waiting affine task with the least lag on @rq, or NULL. The caller holds RCU. */
-static struct task_struct *affine_pick_neighbour(struct rq *rq)
+/* The waiting task with the smallest deficit on @rq, or NULL. The caller holds RCU. */
+static struct task_struct *affine_pick_waiting(struct rq *rq)
 {
 	struct task_struct *p, *best = NULL;
-	int left = AFFINE_RQ_TASKS;
+	int left = AFFINE_SCAN_TASKS;
 
 	guard(rq_lock_irqsave)(rq);
 
 	list_for_each_entry_reverse(p, &rq->cfs_tasks, se.group_node) {
-		if (affine_is_waiting(rq, p) && p->nr_cpus_allowed > 1 &&
-		    (!best || affine_lag(p) < affine_lag(best)))
+		if (affine_is_waiting(rq, p) &&
+		    (!best || affine_deficit_of(p) < affine_deficit_of(best)))
 			best = p;
 		if (!--left)
 			break;
@@ -152,123 +166,159 @@ static struct task_struct *affine_pick_neighbour(struct rq *rq)
 	return best;
 }
 
-/* The weight that a CPU must be below to take @mover, and end up no more loaded than @src is. */
-static unsigned long affine_room(struct rq *src, struct task_struct *mover)
+/* Move the waiting task @p to @dst, if the weight there is still below @limit. */
+static bool affine_send(struct task_struct *p, struct rq *src, struct rq *dst, unsigned long limit,
+			enum affine_move move)
 {
-	unsigned long room = affine_rq_weight(src);
+	if (src == dst)
+		return false;
 
-	/*
-	 * In a longer queue, count a task that keeps sleeping for what it uses. It costs each
-	 * of the others little, and a turn would have it wait in a second queue.
-	 */
-	if (READ_ONCE(src->cfs.h_nr_queued) > 2)
-		room = min(room, READ_ONCE(src->cfs.avg.load_avg));
+	guard(irqsave)();
+	guard(double_rq_lock)(src, dst);
 
-	return room - min(room, affine_weight(mover) * 3 / 4);
+	if (!affine_is_waiting(src, p) || !cpu_active(cpu_of(dst)) ||
+	    !cpumask_test_cpu(cpu_of(dst), p->cpus_ptr) || affine_rq_weight(dst) >= limit ||
+	    !sched_core_cookie_match(dst, p))
+		return false;
+
+	WRITE_ONCE(p->affine->uneven, true);
+	WRITE_ONCE(p->affine->move, move);
+	move_queued_task_locked(src, dst, p);
+	WRITE_ONCE(p->affine->move, AFFINE_MOVE_NONE);
+
+	return true;
 }
 
-/* The CPU whose task has waited least, and by how much that is more than is required. */
-struct affine_turn {
-	int	cpu;
-	s64	excess;
-};
-
-/* Look on @node for a CPU to which @p, which is current, should send @mover. */
-static void affine_find_turn(struct task_struct *p, struct task_struct *mover, int node,
-			     struct affine_turn *turn)
+/* After tasks of unequal weight have changed places: move waiting ones to make up for it. */
+void affine_even_out(int cpu, int other_cpu)
 {
-	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
-	bool across = node != task_node(p) && node != affine_home(mover);
-	unsigned long room = affine_room(task_rq(p), mover);
-	s64 limit = max(affine_lag(p), affine_lag(mover)) - affine_margin(p, across);
-	int cpu, first = affine_any_cpu(node), left = AFFINE_ROTATE_CPUS;
+	struct rq *src = cpu_rq(cpu), *dst = cpu_rq(other_cpu);
 
-	for_each_cpu_wrap(cpu, cpus, first) {
-		struct rq *rq = cpu_rq(cpu);
-		struct task_struct *other;
+	guard(rcu)();
 
-		if (!cpumask_test_cpu(cpu, &mover->cpus_mask) || !cpumask_test_cpu(cpu, span))
-			continue;
+	if (affine_rq_weight(src) < affine_rq_weight(dst))
+		swap(src, dst);
 
-		/* Not a CPU that is running another class, or a pinned task. */
-		other = rcu_dereference(rq->curr);
-		if (affine_rq_weight(rq) < room && affine_rq_only_fair(rq) &&
-		    sched_affine_steers(other) && affine_of(other) &&
-		    READ_ONCE(other->nr_cpus_allowed) > 1 &&
-		    limit - affine_lag(other) > turn->excess &&
-		    sched_core_cookie_match(rq, mover)) {
-			turn->excess = limit - affine_lag(other);
-			turn->cpu = cpu;
-		}
+	for (int left = AFFINE_SCAN_TASKS; left && READ_ONCE(src->cfs.h_nr_runnable) > 1; left--) {
+		struct task_struct *p = affine_pick_waiting(src);
 
-		if (!--left)
+		if (!p || !affine_evens_out(p, affine_rq_weight(src), dst) ||
+		    !affine_send(p, src, dst, affine_rq_weight(src), AFFINE_MOVE_TURN))
 			break;
 	}
 }
 
-/* The other node to consider for @mover: its home, or each of the rest in time. */
-static int affine_other_node(struct task_struct *mover)
+/**
+ * struct affine_turn - The search for a CPU that should take a waiting task
+ * @mover: that task
+ * @limit: the weight that the CPU must be below
+ * @cpu: the best so far, or -1
+ * @excess: by how much the deficit of its task is smaller than it has to be
+ */
+struct affine_turn {
+	struct task_struct	*mover;
+	unsigned long		limit;
+	int			cpu;
+	s64			excess;
+};
+
+/* Look on @node for a CPU whose task should share it instead of @p, which is current. */
+static void affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn)
 {
-	int home = affine_home(mover);
+	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
+	bool across = node != task_node(p) && node != affine_home(turn->mover);
+	int cpu, first = affine_any_cpu(node), left = 2 * AFFINE_SCAN_CPUS;
+	s64 below = max(affine_deficit_of(p), affine_deficit_of(turn->mover)) -
+		    div64_ul((u64)affine_turn_margin(across) * AFFINE_ONE, affine_weight(p));
 
-	if (home != task_node(mover))
-		return home;
+	for_each_cpu_wrap(cpu, cpus, first) {
+		struct rq *rq = cpu_rq(cpu);
+		struct task_struct *other = rcu_dereference(rq->curr);
 
-	return node_random(&node_states[N_CPU]);
+		if (!left--)
+			break;
+
+		if (affine_rq_weight(rq) >= turn->limit || !affine_rq_only_fair(rq) ||
+		    !affine_takes_turns(other) ||
+		    !cpumask_test_cpu(cpu, &turn->mover->cpus_mask) || !cpumask_test_cpu(cpu, span))
+			continue;
+
+		WRITE_ONCE(p->affine->uneven, true);
+		if (below - affine_deficit_of(other) > turn->excess) {
+			turn->excess = below - affine_deficit_of(other);
+			turn->cpu = cpu;
+		}
+	}
 }
 
-static void affine_send(struct task_struct *mover, struct rq *src, struct rq *dst,
-			enum affine_move move)
+/*
+ * Is it time for @p, which runs on @rq, to attempt a turn? In a longer queue deficits
+ * drift apart more slowly, and more tasks make the attempt.
+ */
+bool affine_turn_due(struct rq *rq, struct task_struct *p)
 {
-	guard(irqsave)();
-	guard(double_rq_lock)(src, dst);
+	u64 others = READ_ONCE(rq->cfs.h_nr_runnable) - 1, period = AFFINE_PASS_NS;
 
-	/* Another CPU may have sent a task there first. */
-	if (!affine_is_waiting(src, mover) || !cpu_active(cpu_of(dst)) ||
-	    !cpumask_test_cpu(cpu_of(dst), mover->cpus_ptr) ||
-	    affine_rq_weight(dst) >= affine_room(src, mover))
-		return;
+	if (!others || !affine_tunable(rotate_lag_ms))
+		return false;
 
-	WRITE_ONCE(mover->affine->move, move);
-	move_queued_task_locked(src, dst, mover);
-	WRITE_ONCE(mover->affine->move, AFFINE_MOVE_NONE);
+	if (READ_ONCE(p->affine->uneven))
+		period = min_t(u64, period, affine_turn_margin(false) * NSEC_PER_USEC / 2);
+
+	return READ_ONCE(p->se.sum_exec_runtime) - READ_ONCE(p->affine->last_turn) >=
+	       period * others * others;
 }
 
-/* If current shares its CPU, send a neighbour to an idle CPU, or to take its turn. */
-void affine_push(struct task_struct *p)
+/* If current shares its CPU, send a waiting task to an idle CPU, or to take its turn. */
+void affine_rotate(struct task_struct *p)
 {
 	struct affine_turn turn = { .cpu = -1 };
-	struct task_struct *mover;
-	int cpu, home, other;
-	struct rq *rq;
+	struct rq *rq = task_rq(p);
+	int cpu, node;
+
+	if (!affine_turn_due(rq, p))
+		return;
+
+	WRITE_ONCE(p->affine->last_turn, READ_ONCE(p->se.sum_exec_runtime));
+	WRITE_ONCE(p->affine->uneven, false);
 
 	guard(rcu)();
 
-	rq = task_rq(p);
-	if (READ_ONCE(rq->cfs.h_nr_runnable) < 2 || !affine_tunable(rotate_lag_ms))
+	turn.mover = affine_pick_waiting(rq);
+	node = turn.mover ? affine_home(turn.mover) : NUMA_NO_NODE;
+	if (node == NUMA_NO_NODE)
 		return;
 
-	mover = affine_pick_neighbour(rq);
-	home = mover ? affine_home(mover) : NUMA_NO_NODE;
-	if (home == NUMA_NO_NODE)
+	turn.limit = affine_rq_weight(rq);
+
+	cpu = affine_find_idle(turn.mover, node, affine_reach());
+	if (cpu >= 0 && affine_send(turn.mover, rq, cpu_rq(cpu), 1, AFFINE_MOVE_ROOM))
 		return;
 
-	cpu = affine_find_idle(mover, home, affine_reach());
-	if (cpu >= 0 && cpu != cpu_of(rq)) {
-		affine_send(mover, rq, cpu_rq(cpu), AFFINE_MOVE_ROOM);
+	/* Otherwise it is for the waiting task to send current away, when it runs. */
+	if (affine_deficit_of(turn.mover) > affine_deficit_of(p) && affine_takes_turns(p)) {
+		WRITE_ONCE(p->affine->uneven, READ_ONCE(turn.mover->affine->uneven));
 		return;
 	}
 
-	/* Otherwise it is for the neighbour to send current away, when it runs. */
-	if (affine_lag(mover) > affine_lag(p) && READ_ONCE(p->nr_cpus_allowed) > 1)
-		return;
+	/*
+	 * The other CPU must be less loaded by most of one of the two tasks. In a longer
+	 * queue, a task that keeps sleeping counts only for the time that it is runnable.
+	 */
+	if (READ_ONCE(rq->cfs.h_nr_queued) > 2)
+		turn.limit = min(turn.limit, READ_ONCE(rq->cfs.avg.load_avg));
+	turn.limit -= min(turn.limit, min(affine_weight(p), affine_weight(turn.mover)) * 3 / 4);
 
-	affine_find_turn(p, mover, task_node(p), &turn);
+	/* The samples can be out of date, and the task may be confined to other nodes. */
+	if (node == task_node(p))
+		node = READ_ONCE(affine_best_served_node);
+	if (node == task_node(p) || !affine_can_run_on(turn.mover, node))
+		node = node_random(&node_states[N_CPU]);
 
-	other = affine_other_node(mover);
-	if (other != NUMA_NO_NODE && other != task_node(p))
-		affine_find_turn(p, mover, other, &turn);
+	affine_find_turn(p, task_node(p), &turn);
+	if (node != NUMA_NO_NODE && node != task_node(p))
+		affine_find_turn(p, node, &turn);
 
-	if (turn.cpu >= 0 && turn.cpu != cpu_of(rq))
-		affine_send(mover, rq, cpu_rq(turn.cpu), AFFINE_MOVE_TURN);
+	if (turn.cpu >= 0)
+		affine_send(turn.mover, rq, cpu_rq(turn.cpu), turn.limit, AFFINE_MOVE_TURN);
 }

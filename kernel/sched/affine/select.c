@@ -2,15 +2,17 @@
 /*
  * Choosing a CPU: at wakeup, and when fair's load balancer offers one.
  *
- * The best CPU is an idle one at home, then an idle one elsewhere, nearest first,
- * then a busy one at home. A wakeup takes no lock here and writes to no shared memory.
+ * The choice is fair's, unless there is evidence for a better one. A task that is at
+ * home stays there, and one that is away takes a CPU at home that is no busier. But a
+ * task that is woken by a partner may follow it as under fair, since their homes may
+ * not have met yet. A wakeup takes no lock here and writes to no shared memory.
  */
-#include "internal.h"
+#include "../fair.h"
+#include "stats.h"
+#include "partner.h"
+#include "select.h"
 
-/* How many candidates a search for an idle CPU looks at. */
-#define AFFINE_IDLE_PROBES	16
-
-/* Scratch space for that search, with interrupts off. */
+/* Scratch space for the search for an idle CPU, with interrupts off. */
 static DEFINE_PER_CPU(struct cpumask, affine_idle_mask);
 
 /* May @p go to @cpu, and would it run there at once? */
@@ -20,42 +22,85 @@ bool affine_cpu_free(struct task_struct *p, int cpu)
 	       sched_core_cookie_match(cpu_rq(cpu), p);
 }
 
-/*
- * An idle CPU for @p that is less than @max_distance from @home, nearest first, or
- * -1. It takes one pass over a cpumask for each distance, and a bounded number of
- * probes. A CPU that it misses pulls the task by itself. The caller holds RCU.
+/**
+ * struct affine_search - A search for an idle CPU
+ * @cpus: the candidates that have not been probed
+ * @probes: how many more may be
+ * @thread: the first idle CPU that was found on a busy core, or -1
  */
-int affine_find_idle(struct task_struct *p, int home, int max_distance)
+struct affine_search {
+	struct cpumask		*cpus;
+	int			probes;
+	int			thread;
+};
+
+/* An idle core for @p among @within, or -1. */
+static int affine_probe(struct task_struct *p, struct affine_search *search,
+			const struct cpumask *within)
 {
-	int cpu = task_cpu(p), probes = AFFINE_IDLE_PROBES;
-	const struct cpumask *hop;
-	struct cpumask *cpus;
+	while (search->probes) {
+		int cpu = cpumask_next_and_wrap(task_cpu(p), search->cpus, within);
 
-	guard(irqsave)();
+		if (cpu >= nr_cpu_ids)
+			break;
 
-	cpus = this_cpu_ptr(&affine_idle_mask);
+		search->probes--;
+		__cpumask_clear_cpu(cpu, search->cpus);
+		if (!affine_cpu_free(p, cpu))
+			continue;
 
-	/* Other CPUs keep changing the idle mask, so each candidate is probed below. */
-	if (!data_race(cpumask_and(cpus, sched_idle_candidates(), p->cpus_ptr)) ||
-	    !cpumask_and(cpus, cpus, affine_span(p)))
-		return -1;
-
-	for_each_numa_hop_mask(hop, home) {
-		for (;;) {
-			int next = cpumask_next_and_wrap(cpu, cpus, hop);
-
-			if (next >= nr_cpu_ids)
-				break;
-			if (!probes-- || node_distance(home, cpu_to_node(next)) >= max_distance)
-				return -1;
-			if (affine_cpu_free(p, next))
-				return next;
-
-			__cpumask_clear_cpu(next, cpus);
-		}
+		if (!sched_smt_active() || is_core_idle(cpu))
+			return cpu;
+		if (search->thread < 0)
+			search->thread = cpu;
 	}
 
 	return -1;
+}
+
+/*
+ * An idle CPU for @p that is less than @max_distance from @home, or -1. Nearer nodes
+ * come first. At one distance a whole core does, and then the cache that @p last used.
+ * It takes a few passes over a cpumask for each distance, and a bounded number of
+ * probes. A CPU that it misses pulls the task by itself.
+ */
+int affine_find_idle(struct task_struct *p, int home, int max_distance)
+{
+	struct affine_search search = { .probes = AFFINE_SCAN_CPUS, .thread = -1 };
+	const struct cpumask *hop;
+	struct sched_domain *llc;
+
+	guard(irqsave)();
+	guard(rcu)();
+
+	/* Other CPUs keep changing the idle mask, so each candidate is probed. */
+	search.cpus = this_cpu_ptr(&affine_idle_mask);
+	if (!data_race(cpumask_and(search.cpus, sched_idle_candidates(), p->cpus_ptr)) ||
+	    !cpumask_and(search.cpus, search.cpus, affine_span(p)))
+		return -1;
+
+	llc = rcu_dereference(per_cpu(sd_llc, task_cpu(p)));
+
+	for_each_numa_hop_mask(hop, home) {
+		int cpu = cpumask_first_and(search.cpus, hop);
+
+		if (cpu >= nr_cpu_ids)
+			continue;
+		if (node_distance(home, cpu_to_node(cpu)) >= max_distance)
+			break;
+
+		cpu = -1;
+		if (llc && cpumask_subset(sched_domain_span(llc), hop))
+			cpu = affine_probe(p, &search, sched_domain_span(llc));
+		if (cpu < 0)
+			cpu = affine_probe(p, &search, hop);
+		if (cpu >= 0)
+			return cpu;
+		if (search.thread >= 0 || !search.probes)
+			break;
+	}
+
+	return search.thread;
 }
 
 /* Would moving @p from @src to @dst even them out, and not just exchange their roles? */
@@ -66,20 +111,15 @@ bool affine_evens_out(struct task_struct *p, unsigned long src_weight, struct rq
 	return affine_rq_weight(dst) + weight + weight / 4 < src_weight;
 }
 
-/* Is current, which runs alone on this CPU, about to leave it to @p? */
-static bool affine_hands_over(struct task_struct *p, int wake_flags)
+static bool affine_current_alone(void)
 {
 	struct rq *rq = this_rq();
 
 	/* A wakeup from elsewhere may make this wrong, as it could a moment later. */
-	if (data_race(rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable)) != 1)
-		return false;
-
-	return (wake_flags & (WF_SYNC | WF_EXEC)) ||
-	       ((wake_flags & WF_FORK) && p->affine->why == AFFINE_WHY_SCRIPT);
+	return data_race(rq->nr_running - (rq->cfs.h_nr_queued - rq->cfs.h_nr_runnable)) == 1;
 }
 
-/* Where the search at home starts: a CPU that @p has used, if possible. */
+/* A CPU at home to start from, one that @p has used if possible, or nr_cpu_ids and above. */
 static int affine_target(struct task_struct *p, int home, int prev_cpu)
 {
 	const struct cpumask *node = cpumask_of_node(home);
@@ -94,57 +134,100 @@ static int affine_target(struct task_struct *p, int home, int prev_cpu)
 	return affine_cpu_on(p, home);
 }
 
-int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
+/* At fork and exec. */
+static noinline int affine_select_new(struct task_struct *p, int home, int prev_cpu, int wake_flags)
 {
-	int home = affine_home(p), this_cpu = smp_processor_id();
-	bool attract = affine_tunable(attract);
-	int cpu, idle, reach;
+	int cpu = affine_target(p, home, prev_cpu), this_cpu = smp_processor_id();
+	int idle, reach = affine_reach();
 
-	if (!sched_affine_active(p) || home == NUMA_NO_NODE || (wake_flags & WF_CURRENT_CPU) ||
-	    (!attract && (wake_flags & WF_TTWU)))
-		return select_task_rq_fair(p, prev_cpu, wake_flags);
+	/* This CPU is about to be free: @p is current, or the command of a script. */
+	bool vacated = affine_current_alone() && cpumask_test_cpu(this_cpu, p->cpus_ptr) &&
+		       ((wake_flags & WF_EXEC) || p->affine->command);
 
-	if (wake_flags & WF_TTWU)
-		affine_note_wakeup(p);
-
-	cpu = affine_target(p, home, prev_cpu);
 	if (cpu >= nr_cpu_ids)
 		return select_task_rq_fair(p, prev_cpu, wake_flags);
 
-	if ((wake_flags & WF_EXEC) && cpu == this_cpu && affine_hands_over(p, wake_flags))
+	if ((wake_flags & WF_EXEC) && vacated && cpu == this_cpu)
 		return cpu;
 
 	cpu = select_task_rq_fair(p, cpu, wake_flags | WF_NODE);
 	if (choose_idle_cpu(cpu, p))
 		return cpu;
 
-	guard(rcu)();
-
-	/* Fair has searched one cache of the home, and perhaps not all of that. */
-	reach = affine_reach();
-	if (cpu_to_node(this_cpu) == home && cpumask_test_cpu(this_cpu, p->cpus_ptr) &&
-	    (cpu == this_cpu || !(wake_flags & WF_TTWU)) && affine_hands_over(p, wake_flags)) {
+	if (vacated && node_distance(home, cpu_to_node(this_cpu)) < reach) {
 		cpu = this_cpu;
-		reach = LOCAL_DISTANCE + 1;
-	}
-
-	/* A guest prefers its own warm CPU, and gives that up only for a nearer one. */
-	if (cpu_to_node(prev_cpu) != home && reach == INT_MAX &&
-	    cpumask_test_cpu(prev_cpu, p->cpus_ptr)) {
-		struct rq *rq = cpu_rq(prev_cpu);
-
-		if (wake_flags & WF_TTWU ? affine_cpu_free(p, prev_cpu) :
-		    (wake_flags & WF_EXEC) && affine_hands_over(p, wake_flags)) {
-			cpu = prev_cpu;
-			reach = node_distance(home, cpu_to_node(prev_cpu));
-		} else if ((wake_flags & WF_TTWU) && affine_rq_only_fair(rq) &&
-			   affine_evens_out(p, affine_rq_weight(cpu_rq(cpu)), rq)) {
-			cpu = prev_cpu;
-		}
+		reach = max(node_distance(home, cpu_to_node(this_cpu)), LOCAL_DISTANCE + 1);
 	}
 
 	idle = affine_find_idle(p, home, reach);
 	return idle >= 0 ? idle : cpu;
+}
+
+/* Fair has chosen @cpu, on another node. Is there one at @home that is as good? */
+static int affine_select_return(struct task_struct *p, int home, int cpu, int wake_flags)
+{
+	int idle, target = affine_target(p, home, cpu);
+
+	if (target >= nr_cpu_ids)
+		return cpu;
+
+	target = select_task_rq_fair(p, target, wake_flags | WF_NODE);
+	if (choose_idle_cpu(target, p))
+		return target;
+
+	idle = affine_find_idle(p, home, LOCAL_DISTANCE + 1);
+	if (idle >= 0)
+		return idle;
+
+	return affine_rq_only_fair(cpu_rq(target)) && !choose_idle_cpu(cpu, p) &&
+	       affine_rq_weight(cpu_rq(target)) < affine_rq_weight(cpu_rq(cpu)) ? target : cpu;
+}
+
+int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
+{
+	int cpu, home = affine_home(p);
+	bool partner;
+
+	if (!sched_affine_active(p) || home == NUMA_NO_NODE || (wake_flags & WF_CURRENT_CPU))
+		return select_task_rq_fair(p, prev_cpu, wake_flags);
+
+	if (!(wake_flags & WF_TTWU)) {
+		cpu = affine_select_new(p, home, prev_cpu, wake_flags);
+
+		/* A new task's first CPU does not go through set_task_cpu(). */
+		if ((wake_flags & WF_FORK) && cpu_to_node(cpu) != home)
+			affine_report_move(p, cpu);
+		return cpu;
+	}
+
+	WRITE_ONCE(p->affine->active, jiffies);
+	if (!affine_tunable(attract))
+		return select_task_rq_fair(p, prev_cpu, wake_flags);
+
+	partner = affine_note_wakeup(p, wake_flags) && (wake_flags & WF_SYNC);
+
+	if (affine_tunable(steal_delay_ms) ||
+	    (cpu_to_node(prev_cpu) == home && (!partner || p->affine->fixed))) {
+		cpu = affine_target(p, home, prev_cpu);
+		cpu = cpu < nr_cpu_ids ? select_task_rq_fair(p, cpu, wake_flags | WF_NODE) :
+					 select_task_rq_fair(p, prev_cpu, wake_flags);
+	} else {
+		cpu = select_task_rq_fair(p, prev_cpu, wake_flags);
+		if (cpu_to_node(cpu) != home &&
+		    (!partner || p->affine->fixed || affine_home(current) == home))
+			cpu = affine_select_return(p, home, cpu, wake_flags);
+	}
+
+	/*
+	 * Borrow a CPU outside of the cache that fair has searched only if the wait would
+	 * outlast a cold start. One task or the other waits for as long as @p runs.
+	 */
+	if (partner || choose_idle_cpu(cpu, p) ||
+	    p->se.sum_exec_runtime - p->se.prev_sum_exec_runtime < sysctl_sched_migration_cost)
+		return cpu;
+
+	home = affine_find_idle(p, home, affine_reach());
+	return home >= 0 ? home : cpu;
 }
 
 /* Have remote CPUs been asking for @p for as long as the operator wants? */
@@ -169,7 +252,7 @@ static bool affine_may_steal(struct task_struct *p)
 /* Fair tries harder after a failure, which tasks of its own class on @src may depend on. */
 static enum affine_pull affine_refuse(struct rq *src)
 {
-	int left = AFFINE_RQ_TASKS;
+	int left = AFFINE_SCAN_TASKS;
 	struct task_struct *p;
 
 	list_for_each_entry_reverse(p, &src->cfs_tasks, se.group_node) {
@@ -206,7 +289,11 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	if (!attract)
 		return AFFINE_PULL_ANY;
 
-	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_ALLOW;
+	/* The wait behind a partner is short, and leaving it would draw it after. */
+	if (leaves && affine_has_partners(p) && !affine_partners_elsewhere(p))
+		return AFFINE_PULL_HOT;
+
+	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_COLD;
 }
 
 bool __sched_affine_holds(struct task_struct *p, int cpu)

@@ -2,10 +2,13 @@
 /*
  * Run time by node, event counts and tracepoints. No decision depends on them.
  */
-#include "internal.h"
+#include "stats.h"
 
 #define CREATE_TRACE_POINTS
 #include <trace/events/sched_affine.h>
+
+/* For each node, by the CPU that saw the event. */
+static struct affine_stats __percpu **affine_stats __ro_after_init;
 
 const char * const affine_why_names[] = {
 	[AFFINE_WHY_RUNNING]	= "running",
@@ -33,7 +36,7 @@ static const char * const affine_move_names[] = {
 	[AFFINE_MOVE_TURN]	= "turn",
 };
 
-/* Book the run time of @p so far, before that is read or its node or its home changes. */
+/* Add up the run time of @p so far, before that is read or its node or its home changes. */
 void affine_account(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
@@ -53,15 +56,15 @@ void affine_account(struct task_struct *p)
 static void affine_count(enum affine_stat stat, int from, int to)
 {
 	if (from != NUMA_NO_NODE)
-		this_cpu_inc(affine_pools[from].stats->out[stat]);
-	this_cpu_inc(affine_pools[to].stats->in[stat]);
+		this_cpu_inc(affine_stats[from]->out[stat]);
+	this_cpu_inc(affine_stats[to]->in[stat]);
 }
 
 void affine_report_home(struct task_struct *p, int from, int to, enum affine_why why)
 {
 	enum affine_stat stat = AFFINE_STAT_OTHER;
 
-	if (from == NUMA_NO_NODE || why == AFFINE_WHY_EXEC) {
+	if (from == NUMA_NO_NODE || why == AFFINE_WHY_EXEC || why == AFFINE_WHY_FORK) {
 		affine_count(AFFINE_STAT_PLACE, from, to);
 		trace_sched_affine_place(p, from, to, affine_why_names[why]);
 		return;
@@ -112,3 +115,46 @@ void affine_report_move(struct task_struct *p, int new_cpu)
 		trace_sched_affine_borrow(p, home, new_cpu, reason);
 	}
 }
+
+/* Current has migrated a batch of pages to @node. */
+void affine_report_pages(struct task_struct *p, int node, unsigned long moved,
+			 unsigned long failed)
+{
+	WRITE_ONCE(p->affine->pages_moved, p->affine->pages_moved + moved);
+	this_cpu_add(affine_stats[node]->pages_in, moved);
+	trace_sched_affine_pages(p, node, moved, failed,
+				 affine_why_names[READ_ONCE(p->affine->why)]);
+}
+
+void affine_stats_read(int node, struct affine_stats *sum)
+{
+	int cpu;
+
+	*sum = (struct affine_stats){};
+
+	for_each_possible_cpu(cpu) {
+		struct affine_stats *stats = per_cpu_ptr(affine_stats[node], cpu);
+
+		for (int i = 0; i < AFFINE_NR_STATS; i++) {
+			sum->in[i] += READ_ONCE(stats->in[i]);
+			sum->out[i] += READ_ONCE(stats->out[i]);
+		}
+		sum->pages_in += READ_ONCE(stats->pages_in);
+	}
+}
+
+static int __init affine_stats_init(void)
+{
+	int node;
+
+	affine_stats = kcalloc(nr_node_ids, sizeof(*affine_stats), GFP_KERNEL | __GFP_NOFAIL);
+
+	for_each_node(node) {
+		affine_stats[node] = alloc_percpu(struct affine_stats);
+		if (!affine_stats[node])
+			panic("sched_affine: no memory for the counters of node %d\n", node);
+	}
+
+	return 0;
+}
+core_initcall(affine_stats_init);

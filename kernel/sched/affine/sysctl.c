@@ -2,52 +2,13 @@
 /*
  * The tunables of the affine class, and its kill switch.
  */
+#include <linux/init.h>
+#include <linux/kstrtox.h>
+#include <linux/printk.h>
 #include <linux/sysctl.h>
 
-#include "internal.h"
-
-DEFINE_STATIC_KEY_FALSE(sched_affine_key);
-
-struct affine_tunables affine_tunables __read_mostly = {
-	.enabled		= 1,
-	.placement		= AFFINE_PLACE_THREAD,
-	.imbalance_pct		= 25,
-	.attract		= 1,
-	.steal_delay_ms		= 0,
-	.alloc_home		= 1,
-	.balance_interval_ms	= 100,
-	.follow_memory		= 1,
-	.migrate_rate_mb_per_s	= 256,
-	.rotate_lag_ms		= 16,
-};
-
-/* Serialises changes of the key, of affine_used and of the kill switch. */
-static DEFINE_MUTEX(affine_key_mutex);
-static bool affine_used;
-
-static void affine_update_key(void)
-{
-	lockdep_assert_held(&affine_key_mutex);
-
-	if (affine_used && affine_tunables.enabled && nr_node_ids > 1)
-		static_branch_enable(&sched_affine_key);
-	else
-		static_branch_disable(&sched_affine_key);
-}
-
-/*
- * The key stays on when the last task leaves the class. Otherwise any user could
- * have the kernel's text patched, and every CPU interrupted, in a loop.
- */
-void affine_first_use(void)
-{
-	guard(mutex)(&affine_key_mutex);
-
-	if (!affine_used) {
-		affine_used = true;
-		affine_update_key();
-	}
-}
+#include "cost.h"
+#include "key.h"
 
 static int __init setup_sched_affine(char *str)
 {
@@ -67,11 +28,8 @@ __setup("sched_affine=", setup_sched_affine);
 static int affine_enabled_handler(const struct ctl_table *table, int write, void *buffer,
 				  size_t *lenp, loff_t *ppos)
 {
-	int ret;
+	int ret = proc_douintvec_minmax(table, write, buffer, lenp, ppos);
 
-	guard(mutex)(&affine_key_mutex);
-
-	ret = proc_douintvec_minmax(table, write, buffer, lenp, ppos);
 	if (write && !ret)
 		affine_update_key();
 

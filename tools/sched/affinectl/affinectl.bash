@@ -37,7 +37,7 @@ _affinectl()
 		return
 		;;
 	-d,* | --delay,* | -n,* | --count,*) return ;;
-	*,run,*) words='--home --fixed --best-effort --help' ;;
+	*,run,*) words='--home --fixed --together --best-effort --help' ;;
 	*,set,-*) words='--home --fixed --pid --tree --cgroup --help' ;;
 	*,unset,-*) words='--pid --tree --cgroup --help' ;;
 	*,show,-*) words='--pools --json --help' ;;

@@ -23,11 +23,12 @@
 
 #define EXIT_USAGE	2
 
-/* What --home and --fixed ask for. @node is -1 if the kernel is to choose. */
+/* What --home, --fixed and --together ask for. @node is -1 if the kernel is to choose. */
 struct home {
 	bool given;
 	int node;
 	bool fixed;
+	bool together;
 };
 
 /* main.c */

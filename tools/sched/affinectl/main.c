@@ -8,7 +8,7 @@
 
 static const char help[] =
 "Usage:\n"
-" affinectl run [-H NODE] [-f] [-b] [--] COMMAND [ARG]...\n"
+" affinectl run [-H NODE] [-f] [-T] [-b] [--] COMMAND [ARG]...\n"
 " affinectl set [-H NODE] [-f] {[-t] PID... | -c CGROUP}\n"
 " affinectl unset {[-t] PID... | -c CGROUP}\n"
 " affinectl show [-j] [-P | PID...]\n"
@@ -20,6 +20,7 @@ static const char help[] =
 "Options:\n"
 " -H, --home NODE      name the home node; without this the kernel chooses\n"
 " -f, --fixed          the kernel must not change the home\n"
+" -T, --together       keep the command and its descendants on one node while they fit\n"
 " -b, --best-effort    run the command even if the policy cannot be set\n"
 " -p, --pid            the arguments are processes (the default)\n"
 " -t, --tree           also their descendants\n"
@@ -86,13 +87,15 @@ long parse_number(const char *what, const char *text, long min, long max)
 	return value;
 }
 
-/* Take in @option if it is --home or --fixed. */
+/* Take in @option if it is --home, --fixed or --together. */
 bool parse_home_option(struct home *home, int option)
 {
 	if (option == 'H')
 		home->node = parse_number("node", optarg, 0, MAX_NODES - 1);
 	else if (option == 'f')
 		home->fixed = true;
+	else if (option == 'T')
+		home->together = true;
 	else
 		return false;
 

@@ -11,6 +11,7 @@
 #define FLAG_KEEP_ALL	0x18
 #define FLAG_HOME_NODE	0x80
 #define HOME_FIXED	0x01
+#define HOME_TOGETHER	0x02
 
 struct attr {
 	uint32_t size;
@@ -78,7 +79,7 @@ int enter_class(pid_t tid, const struct home *home)
 		.size = sizeof(attr),
 		.flags = FLAG_KEEP_ALL | FLAG_HOME_NODE,
 		.home = home->node,
-		.home_flags = home->fixed ? HOME_FIXED : 0,
+		.home_flags = (home->fixed ? HOME_FIXED : 0) | (home->together ? HOME_TOGETHER : 0),
 	};
 	struct sched_param param = {};
 	int old, error;
@@ -124,6 +125,8 @@ const char *explain(int error, pid_t tid, const struct home *home)
 		return "permission denied; it takes the task's owner, or root";
 	if (error == EINVAL && is_kernel_thread(tid))
 		return "it is a kernel thread";
+	if (error == EINVAL && home && home->together && home->node < 0 && has_fixed_home(tid, -1))
+		return "the inherited home is fixed; add --fixed to keep it, or name one";
 	if (error != EINVAL || !home || home->node < 0)
 		return strerror(error);
 

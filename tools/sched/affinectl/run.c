@@ -9,6 +9,7 @@ int cmd_run(int argc, char **argv)
 	static const struct option options[] = {
 		{ "home", required_argument, NULL, 'H' },
 		{ "fixed", no_argument, NULL, 'f' },
+		{ "together", no_argument, NULL, 'T' },
 		{ "best-effort", no_argument, NULL, 'b' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
@@ -17,7 +18,7 @@ int cmd_run(int argc, char **argv)
 	bool best_effort = false;
 	int option, error;
 
-	while ((option = next_option(argc, argv, "+:hH:fb", options)) != -1)
+	while ((option = next_option(argc, argv, "+:hH:fTb", options)) != -1)
 		if (!parse_home_option(&home, option))
 			best_effort = true;
 

@@ -152,7 +152,7 @@ static void bad_homes_are_refused(void)
 	for (int node = 0; node < MAX_NODES; node++)
 		if (!topo.cpus_on[node])
 			CHECK_EQ(set_home(0, node, 0), EINVAL);
-	for (int bit = 1; bit < 32; bit++)
+	for (int bit = 2; bit < 32; bit++)
 		CHECK_EQ(set_home(0, -1, 1U << bit), EINVAL);
 
 	attr = naming(topo.node[0], 0);
@@ -245,6 +245,35 @@ static void fixed_home_is_inherited(void)
 	}
 }
 
+static void child_is_together(void)
+{
+	CHECK_EQ(attr_of(0).home_flags, HOME_TOGETHER);
+	CHECK_EQ(task_stat(0, "group"), task_stat(getppid(), "group"));
+}
+
+static void together_is_inherited_until_it_is_cleared(void)
+{
+	CHECK(task_says(0, "group", "-1"));
+	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	CHECK(task_stat(0, "group") > 0);
+	start_sleeper();
+	in_child(child_is_together);
+
+	CHECK_EQ(set_home(0, -1, 0), 0);
+	CHECK_EQ(attr_of(start_sleeper()).home_flags, 0);
+	CHECK_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	CHECK(task_says(0, "group", "-1"));
+}
+
+static void together_does_not_release_a_fixed_home(void)
+{
+	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
+	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), EINVAL);
+	CHECK_EQ(set_home(0, -1, HOME_FIXED | HOME_TOGETHER), 0);
+	CHECK_EQ(attr_of(0).home_flags, HOME_FIXED | HOME_TOGETHER);
+	CHECK_EQ(home_of(0), last_node());
+}
+
 /* Placement would never choose that node, which is full. */
 static void named_home_survives_exec(void)
 {
@@ -313,7 +342,7 @@ static void random_requests_fail_cleanly(void)
 			.priority = mostly(&seed, 0),
 			.runtime = mostly(&seed, 0),
 			.home = mostly(&seed, rand_r(&seed) % (last_node() + 4) - 2),
-			.home_flags = mostly(&seed, rand_r(&seed) % 2),
+			.home_flags = mostly(&seed, rand_r(&seed) % 4),
 		};
 		buf.tail[rand_r(&seed) % 2] = mostly(&seed, 0);
 		if (buf.attr.policy == SCHED_IDLE)
@@ -349,6 +378,8 @@ static const struct test tests[] = {
 	CASE(naming_for_another_needs_ptrace_access, NULL),
 	CASE(kernel_threads_are_refused, NULL),
 	CASE(fixed_home_is_inherited, NULL),
+	CASE(together_is_inherited_until_it_is_cleared, NULL),
+	CASE(together_does_not_release_a_fixed_home, NULL),
 	CASE(named_home_survives_exec, "placement=0"),
 	CASE(reset_on_fork_keeps_positive_nice, NULL),
 	CASE(random_requests_fail_cleanly, NULL),

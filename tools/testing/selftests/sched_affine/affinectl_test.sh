@@ -30,6 +30,18 @@ run_sets_the_home() {
 	expect 0 '^home_fixed 1' affinectl run -f -- sh -c 'cat /proc/self/sched_affine; :'
 }
 
+# How many groups two children of a shell are in, under affinectl run with these options.
+groups_of_two_jobs() {
+	affinectl run "$@" sh -c 'sleep 1 & first=$!; sleep 1 & sleep 0.2
+		grep -h ^group /proc/$first/sched_affine /proc/$!/sched_affine; wait' | uniq | wc -l
+}
+
+run_keeps_descendants_together() {
+	expect 0 '^2$' groups_of_two_jobs
+	expect 0 '^1$' groups_of_two_jobs --together
+	expect 1 'inherited home is fixed' affinectl run --fixed affinectl run -T true
+}
+
 run_keeps_nice_and_status() {
 	expect 0 '^7 8$' sh -c 'renice -n 7 -p $$ >/dev/null
 		exec affinectl run -H "$0" awk "{ print \$19, \$41 }" /proc/self/stat' "$last"
@@ -155,8 +167,9 @@ example_of_the_manual_works() {
 
 [ "$(cat /proc/sys/kernel/sched_affine_enabled)" = 1 ] || skip_all "the class is switched off"
 
-run_cases run_sets_the_home run_keeps_nice_and_status best_effort_runs_anyway \
-	mistakes_are_named permission_is_named set_and_unset_reach_every_thread \
+run_cases run_sets_the_home run_keeps_descendants_together run_keeps_nice_and_status \
+	best_effort_runs_anyway mistakes_are_named permission_is_named \
+	set_and_unset_reach_every_thread \
 	other_classes_are_left_alone tree_is_caught_while_it_forks cgroup_includes_those_below \
 	show_says_where_and_why names_stay_text check_finds_the_kill_switch \
 	example_of_the_manual_works

@@ -24,7 +24,7 @@ static void fixed_hogs_strand_no_cpu_and_return(void)
 	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
 	CHECK_EQ(homed_on(home), topo.nr_cpus);
 
-	/* Keep only guests, so that each has to find its way home. */
+	/* Keep only remote tasks, so that each has to find its way home. */
 	for_each_job(job) {
 		if (keep && node_pct(job, home) < 50)
 			keep--;
@@ -38,7 +38,7 @@ static void fixed_hogs_strand_no_cpu_and_return(void)
 }
 
 /* Fair's balancer sees nothing wrong here, and no task ever sleeps. */
-static void guests_change_places(void)
+static void remote_tasks_change_places(void)
 {
 	int cpus = topo.cpus_on[topo.node[0]];
 
@@ -74,19 +74,36 @@ static void sleeper_wakes_at_home(void)
 	CHECK_MIN("wakeups at home, %", at_home, 98);
 }
 
-static void sleeper_borrows_rather_than_waits(void)
+/* Of wakeups on a full home after running for @us there, the percentage on another node. */
+static int borrowed_pct(unsigned int us)
 {
 	int home = topo.node[0], away = 0;
+	struct area area;
 
 	need_even_nodes(2, 1);
 	occupy_node(home, SCHED_OTHER);
-
+	area_create(&area, MIB / 16);
 	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+
 	for (int i = 0; i < 100; i++) {
-		sleep_ms(2);
+		pin_to_node(0, home);
+		sleep_ms(20);
+		unpin(0);
+		work_for_us(&area, us);
+		sleep_ms(20);
 		away += current_node() != home;
 	}
-	CHECK_MIN("wakeups on an idle remote CPU, %", away, 90);
+	return away;
+}
+
+static void long_runner_borrows_rather_than_waits(void)
+{
+	CHECK_MIN("wakeups on an idle remote CPU, %", borrowed_pct(1000), 90);
+}
+
+static void short_runner_seldom_borrows(void)
+{
+	CHECK_MAX("wakeups on an idle remote CPU, %", borrowed_pct(20), 10);
 }
 
 static void steal_delay_keeps_tasks_at_home(void)
@@ -153,24 +170,32 @@ static void balancer_evens_out_full_pools(void)
 	check_pools_even_out(2 * topo.nr_cpus);
 }
 
-static void balancer_ignores_a_passing_crowd(void)
+static void imbalance_shorter_than_the_copy_moves_no_page(void)
 {
-	int home = topo.node[0], cpus = topo.cpus_on[home];
+	struct job_spec spec = { .bytes = 32 * MIB, .set_home = true, .home = topo.node[0] };
+	int cpus = topo.cpus_on[spec.home];
+	long long pages;
 
 	need_even_nodes(2, 1);
-	start_homed(cpus, home, 0);
-	sleep_ms(2500);
+	jobs_start(cpus, &spec);
+	jobs_wait_ready();
+	sleep_ms(500);
+	pages = pools_sum("pages_in");
 
-	for (int i = 0; i < 3; i++) {
-		start_homed(cpus, home, HOME_FIXED);
-		sleep_ms(200);
-		for (int j = 0; j < cpus; j++)
-			job_stop(&jobs[jobs_count() - j]);
-		sleep_ms(500);
-	}
+	/* Copying one job takes 4 s, unless the limit has been lifted. */
+	if (read_value("", "/proc/sys/kernel/sched_affine_migrate_rate_mb_per_s") < 65536)
+		set_tunable("migrate_rate_mb_per_s", 8);
 
-	for (int i = 1; i <= cpus; i++)
-		CHECK_EQ(task_stat(jobs[i].tid, "home_changes"), 0);
+	/* Children inherit this home, and have no pages elsewhere. */
+	CHECK_EQ(set_home(0, spec.home, HOME_FIXED), 0);
+	jobs_start(cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	sleep_ms(3900);
+	CHECK_EQ(homed_on(spec.home), 2 * cpus);
+	CHECK_MAX("pages moved", pools_sum("pages_in") - pages, 0);
+
+	set_tunable("migrate_rate_mb_per_s", 256);
+	CHECK_MAX("ms until they move, with a quicker copy",
+		  WAIT_FOR(homed_on(spec.home) == cpus, 3000), 3000);
 }
 
 /* Fair would spread these over the idle nodes. */
@@ -229,14 +254,15 @@ static void heavy_hog_hides_no_idle_cpu(void)
 
 static const struct test tests[] = {
 	SCENARIO(fixed_hogs_strand_no_cpu_and_return, "attract=0"),
-	CASE(guests_change_places, "attract=0"),
+	CASE(remote_tasks_change_places, "attract=0"),
 	CASE(sleeper_wakes_at_home, "attract=0"),
-	CASE(sleeper_borrows_rather_than_waits, "steal_delay_ms=1000"),
+	CASE(long_runner_borrows_rather_than_waits, "steal_delay_ms=1000"),
+	CASE(short_runner_seldom_borrows, NULL),
 	CASE(steal_delay_keeps_tasks_at_home, "enabled=0"),
 	CASE(steal_delay_holds_off_busy_cpus, "enabled=0"),
 	CASE(balancer_evens_out_pools, "balance_interval_ms=0"),
 	CASE(balancer_evens_out_full_pools, "balance_interval_ms=0"),
-	CASE(balancer_ignores_a_passing_crowd, "balance_interval_ms=1"),
+	CASE(imbalance_shorter_than_the_copy_moves_no_page, "migrate_rate_mb_per_s=65536"),
 	CASE(fair_balancer_leaves_lone_tasks_at_home, "attract=0"),
 	SCENARIO(group_weights_hold_across_nodes, NULL),
 	SCENARIO(heavy_hog_hides_no_idle_cpu, NULL),

@@ -182,12 +182,45 @@ static void no_task_crosses_a_partition(void)
 	CHECK_MAX("seen on the wrong side", strays, 0);
 }
 
+static void check_one_cpu_partition(const char *kind)
+{
+	const char *group = make_cgroup("partition", "cpuset");
+	int from = topo.node[0], to = topo.node[topo.nr_nodes - 1];
+	struct area area;
+	cpu_set_t cpus;
+
+	need_even_nodes(2, 2);
+	CPU_ZERO(&cpus);
+	CPU_SET(topo.first_cpu[to], &cpus);
+	set_cpuset(group, &cpus);
+	CHECK_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
+
+	CHECK_EQ(set_home(0, from, 0), 0);
+	area_create(&area, 16 * MIB);
+	CHECK_EQ(join_cgroup(group, 0), 0);
+
+	CHECK_MAX("ms until its home and its pages are there",
+		  WORK_UNTIL(&area, home_of(0) == to && area_share(&area, to) >= 90, 2000), 2000);
+}
+
+static void job_in_a_one_cpu_root_partition_is_followed(void)
+{
+	check_one_cpu_partition("root");
+}
+
+static void job_in_a_one_cpu_isolated_partition_is_followed(void)
+{
+	check_one_cpu_partition("isolated");
+}
+
 static const struct test tests[] = {
 	SCENARIO(cpuset_moves_take_the_home_along, "enabled=0"),
 	SCENARIO(isolated_cpus_are_left_alone, "enabled=0"),
 	CASE(quota_holds_on_a_tickless_cpu, NULL),
 	SCENARIO(isolated_partition_is_left_alone, "enabled=0"),
 	SCENARIO(no_task_crosses_a_partition, NULL),
+	CASE(job_in_a_one_cpu_root_partition_is_followed, "enabled=0"),
+	CASE(job_in_a_one_cpu_isolated_partition_is_followed, "enabled=0"),
 };
 
 int main(int argc, char **argv)

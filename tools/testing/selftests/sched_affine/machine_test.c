@@ -2,6 +2,9 @@
 /*
  * Machines of odd shapes. Most cases need one particular kind.
  */
+#include <linux/mempolicy.h>
+#include <sys/syscall.h>
+
 #include "lib/test.h"
 
 static const struct job_spec hog = { .bytes = MIB / 4 };
@@ -133,6 +136,69 @@ static void hogs_get_a_core_each(void)
 	CHECK_MAX("pairs on one core", pairs, 0);
 }
 
+/* The RSS counter keeps up to two pages for each CPU of the machine to itself, on each CPU. */
+static void memory_that_the_rss_counter_misses_is_found(void)
+{
+	size_t pages = 2 * topo.nr_cpus - 16;
+	unsigned long mask = 1UL << topo.node[topo.nr_nodes - 1];
+	struct area all, part;
+
+	need_all_nodes(2);
+	if (topo.nr_cpus < 64)
+		skip("needs 64 CPUs");
+
+	area_reserve(&all, topo.nr_cpus * pages * getpagesize(), false);
+	CHECK_EQ(syscall(SYS_set_mempolicy, MPOL_BIND, &mask, MAX_NODES + 1), 0);
+	part = (struct area){ .base = all.base, .pages = pages };
+	for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) {
+		if (pin(0, cpu))
+			continue;
+		area_fill(&part);
+		part.base += pages * getpagesize() / sizeof(*part.base);
+	}
+	CHECK_EQ(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0), 0);
+
+	unpin(0);
+	enter_class();
+	CHECK_EQ(home_of(0), topo.node[topo.nr_nodes - 1]);
+}
+
+/* Each core of the second node but one has a hog on one of its threads. */
+static void borrowing_takes_a_whole_core(void)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
+	int home = topo.node[0], whole = 0, spare = -1;
+	struct area area;
+	cpu_set_t cpus;
+
+	need_nodes(2);
+	if (topo.nr_nodes != 2 || read_value("", "/sys/devices/system/cpu/smt/active") != 1)
+		skip("needs two nodes with SMT");
+
+	occupy_node(home, SCHED_OTHER);
+	node_cpuset(topo.node[1], &cpus);
+	for (spec.cpu = CPU_SETSIZE - 1; spec.cpu >= 0; spec.cpu--) {
+		if (!CPU_ISSET(spec.cpu, &cpus) || core_of(spec.cpu) != spec.cpu)
+			continue;
+		if (spare < 0)
+			spare = spec.cpu;
+		else
+			job_start(&spec);
+	}
+
+	area_create(&area, MIB / 16);
+	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	for (int i = 0; i < 50; i++) {
+		pin_to_node(0, home);
+		sleep_ms(20);
+		unpin(0);
+		work_for_us(&area, 1000);
+		sleep_ms(20);
+		whole += core_of(sched_getcpu()) == spare;
+	}
+	CHECK_MIN("wakeups on the idle core, %", 2 * whole, 90);
+}
+
 static void one_node_behaves_as_normal(void)
 {
 	if (topo.nr_nodes != 1)
@@ -176,7 +242,6 @@ static void full_nodes_keep_a_script_together(void)
 	in_child(script_stays_together);
 }
 
-/* A job may go to the nearest pool and then on, and cools down for 2 s before each move. */
 static void overload(int home, int nr)
 {
 	jobs_start(nr, &(struct job_spec){ .bytes = MIB / 4, .set_home = true, .home = home });
@@ -230,6 +295,8 @@ static const struct test tests[] = {
 	SCENARIO(pools_fill_by_their_size, "placement=0"),
 	SCENARIO(overflow_stays_near, "enabled=0"),
 	SCENARIO(hogs_get_a_core_each, "balance_interval_ms=0"),
+	CASE(borrowing_takes_a_whole_core, "attract=0"),
+	CASE(memory_that_the_rss_counter_misses_is_found, "enabled=0"),
 	SCENARIO(one_node_behaves_as_normal, NULL),
 };
 

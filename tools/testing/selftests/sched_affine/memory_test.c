@@ -204,16 +204,86 @@ static void migration_stops_short_of_the_watermark(void)
 	CHECK_EQ(vmstat("pageoutrun"), reclaim);
 }
 
-static void placement_avoids_a_node_short_of_memory(void)
+static void shortage_of_memory_is_a_cost_and_no_veto(void)
 {
+	struct job_spec spec = { .bytes = MIB / 4 };
+
 	need_even_nodes(2, 2);
 	fill_node(FIRST, 24 * 1024);
 
 	CHECK_EQ(set_home(0, FIRST, 0), 0);
 	sleep_ms(100);
-	jobs_start(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_start(topo.nr_cpus - topo.cpus_on[FIRST], &spec);
 	jobs_wait_ready();
 	CHECK_EQ(homed_on(FIRST), 0);
+
+	jobs_start(2 * topo.cpus_on[FIRST], &spec);
+	jobs_wait_ready();
+	CHECK_MIN("jobs there once the other nodes are full", homed_on(FIRST), topo.cpus_on[FIRST]);
+}
+
+static void hugetlb_pool_is_no_shortage(void)
+{
+	char path[96];
+
+	need_even_nodes(2, 2);
+	if (node_meminfo_kb(FIRST, "MemTotal") > 4L << 20)
+		skip("would fill a node of more than 4 GiB");
+
+	snprintf(path, sizeof(path),
+		 "/sys/devices/system/node/node%d/hugepages/hugepages-2048kB/nr_hugepages", LAST);
+
+	/* This leaves a thirty-second of the node, besides what the kernel reserves. */
+	if (set_number(path, (pool_stat(LAST, "spare_kb") +
+			      node_meminfo_kb(LAST, "MemTotal") / 32) / 2048))
+		skip("needs hugetlb pages of 2 MiB");
+
+	sleep_ms(100);
+	enter_class();
+	jobs_start(topo.nr_nodes, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_wait_ready();
+	CHECK_MIN("jobs on that node", homed_on(LAST), 1);
+	CHECK(pool_stat(LAST, "spare_kb") > 0);
+}
+
+/* Pages that were given up with MADV_FREE are reclaimed as clean page cache is. */
+static void fill_with_clean_pages(int node)
+{
+	unsigned long mask = 1UL << node;
+	struct area area;
+
+	area_reserve(&area, node_meminfo_kb(node, "MemFree") * 1024, false);
+	syscall(SYS_mbind, area.base, area.pages * getpagesize(), MPOL_PREFERRED, &mask,
+		MAX_NODES + 1, 0);
+	area_fill(&area);
+	madvise(area.base, area.pages * getpagesize(), MADV_FREE);
+}
+
+static void node_full_of_clean_pages_receives_a_process(void)
+{
+	struct area area;
+
+	need_even_nodes(2, 2);
+	if (node_meminfo_kb(FIRST, "MemTotal") > 4L << 20)
+		skip("would fill a node of more than 4 GiB");
+
+	for (int i = 1; i < topo.nr_nodes; i++) {
+		if (!fork()) {
+			fill_with_clean_pages(topo.node[i]);
+			for (;;)
+				pause();
+		}
+		WAIT_FOR(node_meminfo_kb(topo.node[i], "Inactive(file)") >
+			 node_meminfo_kb(topo.node[i], "MemTotal") / 2, 20000);
+		sleep_ms(200);
+	}
+
+	jobs_start_fixed(topo.cpus_on[FIRST] * 3 / 2, FIRST);
+	start_on(FIRST, 0, &area, 64 * MIB, false);
+	CHECK_MAX("ms until it is on another node with 90% of its pages",
+		  WORK_UNTIL(&area, home_of(0) != FIRST && area_share(&area, home_of(0)) >= 90,
+			     10000), 10000);
+	CHECK(area_intact(&area));
 }
 
 static void running_process_is_adopted_where_its_memory_is(void)
@@ -399,7 +469,9 @@ static const struct test tests[] = {
 	CASE(locked_pages_do_not_undo_a_named_home, NULL),
 	CASE(migration_is_rate_limited, "enabled=0"),
 	CASE(migration_stops_short_of_the_watermark, "migrate_rate_mb_per_s=0"),
-	CASE(placement_avoids_a_node_short_of_memory, "placement=0"),
+	CASE(shortage_of_memory_is_a_cost_and_no_veto, "placement=0"),
+	CASE(hugetlb_pool_is_no_shortage, "placement=0"),
+	CASE(node_full_of_clean_pages_receives_a_process, "balance_interval_ms=0"),
 	SCENARIO(running_process_is_adopted_where_its_memory_is, "enabled=0"),
 	CASE(one_home_takes_no_hinting_faults, "enabled=0"),
 	CASE(process_with_idle_threads_gets_one_home, "balance_interval_ms=0"),

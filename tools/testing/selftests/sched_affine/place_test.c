@@ -2,6 +2,8 @@
 /*
  * Where new tasks go.
  */
+#include <pthread.h>
+
 #include "lib/test.h"
 
 /* Start one job for each CPU. */
@@ -61,6 +63,127 @@ static void bursts_are_even_every_time(void)
 	}
 
 	CHECK_MAX("uneven bursts of 100", uneven, 0);
+}
+
+/* As "(job &)" does. */
+static void *launch_orphan(void *job)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		_exit(!job_launch(job));
+	wait_for(pid);
+	return NULL;
+}
+
+static void *launch_daemon(void *job)
+{
+	pid_t pid = fork();
+
+	if (!pid)
+		_exit(launch_orphan(job) != NULL);
+	wait_for(pid);
+	return NULL;
+}
+
+static void *launch_and_wait(void *job)
+{
+	job_launch(job);
+	job_wait(job);
+	return NULL;
+}
+
+static void *launch_from_thread(void *job)
+{
+	pthread_t thread;
+
+	pthread_create(&thread, NULL, launch_and_wait, job);
+	return NULL;
+}
+
+/* Each of these launchers has one child at a time, as a script has. */
+static void check_launcher(void *(*launch)(void *job))
+{
+	long long pages = pools_sum("pages_in");
+
+	need_even_nodes(2, 2);
+	enter_class();
+	for (int i = 0; i < topo.nr_cpus; i++)
+		launch(job_new(&(struct job_spec){}));
+	jobs_wait_ready();
+	check_even_homes();
+
+	sleep_ms(1000);
+	CHECK_MIN("local from the start, %", local_pct(), 98);
+	CHECK_MAX("pages moved", pools_sum("pages_in") - pages, 0);
+}
+
+static void orphaned_jobs_spread_evenly(void)
+{
+	check_launcher(launch_orphan);
+}
+
+static void daemons_spread_evenly(void)
+{
+	check_launcher(launch_daemon);
+}
+
+static void jobs_of_a_threaded_launcher_spread_evenly(void)
+{
+	check_launcher(launch_from_thread);
+}
+
+/* As hwloc does, to read each CPU's identity. */
+static void probing_each_cpu_decides_no_home(void)
+{
+	struct area area;
+
+	need_even_nodes(2, 2);
+	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
+	area_create(&area, 4 * MIB);
+
+	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+		if (!pin(0, cpu))
+			work_for_us(&area, 32000 / topo.nr_cpus);
+	unpin(0);
+
+	CHECK_EQ(home_of(job_start(&(struct job_spec){})->tid), topo.node[0]);
+	CHECK_EQ(task_stat(0, "home_changes"), 0);
+}
+
+/* Three quarters of the first node go to tasks that each run for 1 ms in 12. */
+static void check_part_time_load(int policy)
+{
+	int node = topo.node[0], cpus = topo.cpus_on[node];
+	struct area area;
+
+	need_even_nodes(2, 4);
+	for (int i = 0; i < 9 * cpus; i++) {
+		if (fork())
+			continue;
+
+		pin_to_node(0, node);
+		set_policy(0, policy, 0);
+		area_create(&area, MIB / 16);
+		for (unsigned int seed = i; ; usleep(10000 + rand_r(&seed) % 2000))
+			work_for_us(&area, 1000);
+	}
+	sleep_ms(1000);
+
+	CHECK_EQ(set_home(0, node, 0), 0);
+	jobs_start(topo.nr_cpus - cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_wait_ready();
+	CHECK_EQ(homed_on(node), 0);
+}
+
+static void placement_sees_part_time_affine_load(void)
+{
+	check_part_time_load(POLICY_AFFINE);
+}
+
+static void placement_sees_part_time_normal_load(void)
+{
+	check_part_time_load(SCHED_OTHER);
 }
 
 static void few_threads_share_a_home(void)
@@ -169,6 +292,12 @@ static const struct test tests[] = {
 	SCENARIO(threads_spread_evenly, "placement=2"),
 	CASE(exec_alone_spreads_evenly, "placement=0"),
 	CASE(bursts_are_even_every_time, "placement=0"),
+	SCENARIO(orphaned_jobs_spread_evenly, "placement=0"),
+	SCENARIO(daemons_spread_evenly, "placement=0"),
+	SCENARIO(jobs_of_a_threaded_launcher_spread_evenly, "placement=0"),
+	CASE(probing_each_cpu_decides_no_home, NULL),
+	CASE(placement_sees_part_time_affine_load, "placement=0"),
+	CASE(placement_sees_part_time_normal_load, "placement=0"),
 	CASE(few_threads_share_a_home, "enabled=0"),
 	SCENARIO(lone_script_stays_on_one_node, "enabled=0"),
 	CASE(exec_avoids_normal_hogs, "placement=0"),

@@ -1,11 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Surplus jobs take turns, and talkers gather.
+ * Surplus jobs take turns.
  */
-#include <sys/resource.h>
-
 #include "lib/test.h"
-#include "workloads/workloads.h"
 
 /* The most CPU time that any of @nr hogs gets, over the least. Time away counts 3/4. */
 static double unfairness(int nr)
@@ -77,98 +74,75 @@ static void turns_respect_nice(void)
 		    2.75, 3.36);
 }
 
-/* The threads are small, and the last to arrive wakes all the others. */
-static void barrier_is_no_conversation(void)
+/* Nice 2 weighs 655. To get its share, it needs a CPU to itself for a third of the time. */
+static void light_job_gets_its_turns(void)
 {
-	struct params params = { .jobs = topo.nr_cpus, .steps = 40, .work_ms = 20 };
-	long long moves = pools_sum("talk_in");
-	struct result result = {};
+	double earned = topo.nr_cpus * 655.0 / (topo.nr_cpus * 1024 + 655);
 
 	need_even_nodes(2, 2);
 	enter_class();
-	run_barrier(&params, &result);
-	CHECK_EQ(pools_sum("talk_in"), moves);
+	job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 2 });
+	jobs_start(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+
+	sleep_ms(2000);
+	jobs_measure(6000);
+	CHECK_RANGE("its CPU time / its share", job_usage(&jobs[1]).cpu_ns / 6e9 / earned, 0.92,
+		    1.08);
 }
 
-static void check_talkers(struct params params, int min_pct)
+/*
+ * Two users fix their jobs to one node: one a job for each of its CPUs, and one a crowd.
+ * Returns the CPU time of the few, and by how many percent more of theirs they are away.
+ */
+static double run_few_and_crowd(const char *groups[2], int policy, double *more_away)
 {
-	struct result result = {};
+	int home = topo.node[0], few = topo.cpus_on[home], crowd = 2 * topo.nr_cpus;
+	struct job_spec spec = { .bytes = MIB / 4, .set_home = policy == POLICY_AFFINE,
+				 .home = home, .home_flags = HOME_FIXED };
+	double few_ns = 0;
+
+	for (int i = 0; i < 2; i++) {
+		snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", groups[i]);
+		jobs_start(i ? few : crowd, &spec);
+		sleep_ms(1000);
+	}
+
+	jobs_measure(6000);
+	*more_away = 0;
+	for_each_job(job) {
+		bool of_few = job - jobs > crowd;
+
+		*more_away += node_pct(job, home) / (of_few ? -few : crowd);
+		few_ns += of_few ? job_usage(job).cpu_ns : 0;
+	}
+
+	jobs_stop();
+	return few_ns;
+}
+
+static void check_time_away(const char *crowd, const char *few)
+{
+	const char *groups[2] = { crowd, few };
+	double normal, affine, more_away;
 
 	need_even_nodes(2, 2);
+	normal = run_few_and_crowd(groups, SCHED_OTHER, &more_away);
+	affine = run_few_and_crowd(groups, POLICY_AFFINE, &more_away);
 
-	/* Two live children make those that follow independent jobs, which are spread. */
-	enter_class();
-	for (int i = 0; i < 2; i++)
-		if (!fork())
-			for (;;)
-				pause();
-	sleep_ms(300);
-
-	run_hackbench(&params, &result);
-	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
+	CHECK_RANGE("time away of the few less that of the crowd, %", more_away, -10, 10);
+	CHECK_MIN("CPU time of the few / theirs under SCHED_NORMAL", affine / normal, 0.9);
 }
 
-static void pair_gathers(void)
+static void crowd_keeps_nobody_away(void)
 {
-	check_talkers((struct params){ .jobs = 1, .width = 1, .steps = 500000 }, 90);
+	check_time_away("", "");
 }
 
-static void groups_gather(void)
+static void crowd_keeps_no_other_cgroup_away(void)
 {
-	struct params params = { .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
-				 .steps = 16000 };
+	const char *crowd = make_cgroup("crowd", "cpu");
 
-	/* The run includes the time that it takes to gather, and an uneven end. */
-	check_talkers(params, 75);
-}
-
-/* How often a writer is preempted while it streams to a reader on its CPU, in @group if given. */
-static double writer_preemptions(const char *group)
-{
-	struct rusage before, after;
-	char byte = 0;
-	pid_t reader;
-	int fds[2];
-
-	CHECK(!pipe(fds));
-	reader = fork();
-	if (!reader) {
-		close(fds[1]);
-		while (read(fds[0], &byte, 1) > 0)
-			;
-		_exit(0);
-	}
-	if (group)
-		CHECK_EQ(join_cgroup(group, reader), 0);
-
-	/* Become talkers first, since the wakeups of pinned tasks are not counted. */
-	for (int i = 0; i < 2000; i++) {
-		CHECK_EQ(write(fds[1], &byte, 1), 1);
-		usleep(20);
-	}
-	pin(0, topo.first_cpu[topo.node[0]]);
-	pin(reader, topo.first_cpu[topo.node[0]]);
-
-	getrusage(RUSAGE_SELF, &before);
-	for (int i = 0; i < 20000; i++)
-		CHECK_EQ(write(fds[1], &byte, 1), 1);
-	getrusage(RUSAGE_SELF, &after);
-
-	unpin(0);
-	close(fds[1]);
-	close(fds[0]);
-	CHECK_EQ(wait_for(reader), 0);
-	return after.ru_nivcsw - before.ru_nivcsw;
-}
-
-static void talker_holds_off_only_its_own_cgroup(void)
-{
-	const char *group = make_cgroup("reader", "cpu");
-
-	need_even_nodes(1, 2);
-	enter_class();
-	CHECK_MAX("preemptions within a cgroup", writer_preemptions(NULL), 150);
-	CHECK_MIN("from another", writer_preemptions(group), 150);
+	check_time_away(crowd, make_cgroup("few", "cpu"));
 }
 
 static const struct test tests[] = {
@@ -176,10 +150,9 @@ static const struct test tests[] = {
 	SCENARIO(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
 	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
 	CASE(turns_respect_nice, NULL),
-	CASE(barrier_is_no_conversation, NULL),
-	SCENARIO(pair_gathers, NULL),
-	SCENARIO(groups_gather, "attract=0"),
-	SCENARIO(talker_holds_off_only_its_own_cgroup, "attract=0"),
+	CASE(light_job_gets_its_turns, "rotate_lag_ms=0"),
+	CASE(crowd_keeps_nobody_away, "rotate_lag_ms=0"),
+	CASE(crowd_keeps_no_other_cgroup_away, "rotate_lag_ms=0"),
 };
 
 int main(int argc, char **argv)

@@ -126,6 +126,12 @@ static void burn(struct area *area, uint64_t ns)
 	area_touch(area, TOUCH_PAGES);
 }
 
+/* Use about @us of CPU time, as no job. */
+void work_for_us(struct area *area, unsigned int us)
+{
+	burn(area, us * 1000ULL);
+}
+
 /* Be busy for @ms of wall time, as no job. */
 void work_for_ms(struct area *area, unsigned int ms)
 {

@@ -79,6 +79,7 @@ void jobs_stop(void);
 void job_enter(struct job *job);
 void job_work(struct job *job, struct area *area, uint64_t work_ns);
 void job_leave(struct job *job);
+void work_for_us(struct area *area, unsigned int us);
 void work_for_ms(struct area *area, unsigned int ms);
 
 void jobs_mark(void);

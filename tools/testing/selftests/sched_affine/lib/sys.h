@@ -25,6 +25,7 @@
 #define FLAG_KEEP_PARAMS	0x10
 #define FLAG_HOME_NODE		0x80
 #define HOME_FIXED		0x01
+#define HOME_TOGETHER		0x02
 
 struct attr {
 	uint32_t size;

@@ -2,7 +2,7 @@
 /*
  * The test runner. Each case runs in a process group of its own, and starts as a normal
  * task. Afterwards its tasks are killed, its settings are undone, and the class must
- * have as many tasks on its books as before, and pass its own recount.
+ * have as many tasks with a home as before, and pass its own recount.
  */
 #include <sys/prctl.h>
 #include <sys/wait.h>

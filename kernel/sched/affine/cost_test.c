@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * KUnit tests for the cost model of the affine class.
+ */
+#include <kunit/test.h>
+#include <linux/numa.h>
+#include <linux/topology.h>
+
+#include "cost.h"
+
+#define NICE_19		15
+#define PCT		25
+
+static const struct affine_unit hog = {
+	.demand		= { AFFINE_ONE, AFFINE_ONE },
+	.pages_follow	= true,
+};
+
+/* A node without SMT and with plenty of memory, with @nr other hogs. */
+static struct affine_view hogs(int cpus, int nr)
+{
+	return (struct affine_view){
+		.demand		= { nr * AFFINE_ONE, nr * AFFINE_ONE },
+		.cpus		= cpus,
+		.cores		= cpus,
+		.available	= SZ_1M,
+		.reserve	= SZ_64K,
+	};
+}
+
+static long start(struct affine_view node)
+{
+	return affine_start_cost(&node, hog.demand, false, PCT);
+}
+
+static long gain(struct affine_unit unit, struct affine_view home, struct affine_view dst)
+{
+	struct affine_gain terms;
+
+	return affine_gain(&unit, &home, &dst, PCT, &terms);
+}
+
+static void new_tasks_spread_by_size(struct kunit *test)
+{
+	struct affine_view noisy = hogs(4, 2);
+
+	KUNIT_EXPECT_LT(test, start(hogs(4, 1)), start(hogs(4, 2)));
+	KUNIT_EXPECT_LT(test, start(hogs(4, 15)), start(hogs(4, 16)));
+	KUNIT_EXPECT_LT(test, start(hogs(6, 2)), start(hogs(2, 1)));
+
+	noisy.demand.runnable += AFFINE_ONE / 2;
+	KUNIT_EXPECT_LT(test, start(noisy), start(hogs(4, 3)));
+}
+
+static void light_tasks_are_no_competition(struct kunit *test)
+{
+	struct affine_view light = hogs(4, 8), taken = hogs(4, 0);
+
+	light.demand.load = 8 * NICE_19;
+	KUNIT_EXPECT_LT(test, start(light), start(hogs(4, 4)));
+	KUNIT_EXPECT_EQ(test, gain(hog, light, hogs(4, 0)), 0);
+
+	taken.stolen = 4 * AFFINE_ONE;
+	KUNIT_EXPECT_GT(test, gain(hog, taken, hogs(4, 0)), 0);
+}
+
+static void shortage_is_a_slope(struct kunit *test)
+{
+	struct affine_view low = hogs(4, 0);
+
+	low.available = low.reserve / 2;
+	KUNIT_EXPECT_GT(test, start(low), start(hogs(4, 3)));
+	KUNIT_EXPECT_LT(test, start(low), start(hogs(4, 5)));
+	KUNIT_EXPECT_EQ(test, affine_shortage(&low, low.available), AFFINE_ONE);
+	KUNIT_EXPECT_EQ(test, gain(hog, low, hogs(4, 0)), 0);
+}
+
+static void moves_mend_an_imbalance_and_never_mirror_it(struct kunit *test)
+{
+	struct affine_view smt = hogs(8, 5);
+
+	KUNIT_EXPECT_GT(test, gain(hog, hogs(4, 4), hogs(4, 3)), 0);
+	KUNIT_EXPECT_GT(test, gain(hog, hogs(64, 64), hogs(64, 0)), 0);
+	KUNIT_EXPECT_EQ(test, gain(hog, hogs(4, 4), hogs(4, 4)), 0);
+	KUNIT_EXPECT_EQ(test, gain(hog, hogs(4, 3), hogs(4, 0)), 0);
+	KUNIT_EXPECT_EQ(test, gain(hog, hogs(4, 21), hogs(4, 18)), 0);
+
+	smt.cores = 4;
+	KUNIT_EXPECT_GT(test, gain(hog, smt, hogs(4, 0)), 0);
+}
+
+static void no_move_is_worth_undoing(struct kunit *test)
+{
+	for (int i = 0; i < 12 * 12 * 9; i++) {
+		struct affine_view a = hogs(4, i % 12), b = hogs(4, i / 12 % 12);
+
+		a.partners = i / 144 * AFFINE_ONE / 8;
+		b.partners = AFFINE_ONE - a.partners;
+		KUNIT_EXPECT_FALSE(test, gain(hog, a, b) > 0 && gain(hog, b, a) > 0);
+	}
+}
+
+static void partners_outweigh_a_small_overload(struct kunit *test)
+{
+	struct affine_view full = hogs(4, 4), crowded = hogs(4, 6);
+
+	full.partners = AFFINE_ONE;
+	crowded.partners = AFFINE_ONE;
+	KUNIT_EXPECT_GT(test, gain(hog, hogs(4, 0), full), 0);
+	KUNIT_EXPECT_LT(test, gain(hog, hogs(4, 0), crowded), 0);
+}
+
+static void memory_counts_beyond_the_cache(struct kunit *test)
+{
+	struct affine_view there = hogs(4, 0);
+	struct affine_unit unit = hog;
+
+	there.memory = AFFINE_ONE;
+	unit.memory_weight = affine_memory_weight(AFFINE_CACHE_PAGES);
+	KUNIT_EXPECT_EQ(test, gain(unit, hogs(4, 0), there), 0);
+
+	unit.memory_weight = affine_memory_weight(4 * AFFINE_CACHE_PAGES);
+	KUNIT_EXPECT_EQ(test, gain(unit, hogs(4, 0), there), AFFINE_ONE * 3 / 4);
+	KUNIT_EXPECT_EQ(test, gain(unit, there, hogs(4, 0)), 0);
+
+	unit.pages_follow = false;
+	KUNIT_EXPECT_EQ(test, gain(unit, there, hogs(4, 0)), -AFFINE_ONE * 3 / 4);
+}
+
+/* Pay rent to @node for up to @seconds. Returns whether that has led to a move. */
+static bool pay(struct affine_rent *rent, int node, int seconds, u64 price)
+{
+	while (seconds--) {
+		if (affine_pay_rent(rent, node, 10 * AFFINE_ONE, REMOTE_DISTANCE, NSEC_PER_SEC,
+				    price))
+			return true;
+	}
+	return false;
+}
+
+static void large_process_moves_only_for_a_lasting_reason(struct kunit *test)
+{
+	u64 price = affine_copy_time(64 * (SZ_1G / PAGE_SIZE), AFFINE_COPY_NS, 256);
+	struct affine_rent rent = { NUMA_NO_NODE };
+
+	KUNIT_EXPECT_EQ(test, DIV_ROUND_CLOSEST_ULL(price, NSEC_PER_SEC), 256);
+
+	for (int i = 0; i < 10; i++) {
+		KUNIT_EXPECT_FALSE(test, pay(&rent, 1, 256, price));
+		KUNIT_EXPECT_FALSE(test, pay(&rent, NUMA_NO_NODE, 256, price));
+	}
+	KUNIT_EXPECT_TRUE(test, pay(&rent, 1, 4 * 256 + 2, price));
+}
+
+static void decay_is_that_of_pelt(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, affine_decay(1000, 0), 1000);
+	KUNIT_EXPECT_EQ(test, affine_decay(1000, 16 * SZ_1M), 707);
+	KUNIT_EXPECT_EQ(test, affine_decay(-1000, 48 * SZ_1M), -353);
+	KUNIT_EXPECT_EQ(test, affine_decay(LONG_MAX, U64_MAX), 0);
+}
+
+static void deficit_fades_and_is_bounded(struct kunit *test)
+{
+	KUNIT_EXPECT_EQ(test, affine_deficit(0, 4000, 2000), 2000);
+	KUNIT_EXPECT_EQ(test, affine_deficit(1000, SZ_4M, 0), 500);
+	KUNIT_EXPECT_EQ(test, affine_deficit(SZ_1G, 1, SZ_1G), SZ_1G);
+}
+
+static struct kunit_case affine_cases[] = {
+	KUNIT_CASE(new_tasks_spread_by_size),
+	KUNIT_CASE(light_tasks_are_no_competition),
+	KUNIT_CASE(shortage_is_a_slope),
+	KUNIT_CASE(moves_mend_an_imbalance_and_never_mirror_it),
+	KUNIT_CASE(no_move_is_worth_undoing),
+	KUNIT_CASE(partners_outweigh_a_small_overload),
+	KUNIT_CASE(memory_counts_beyond_the_cache),
+	KUNIT_CASE(large_process_moves_only_for_a_lasting_reason),
+	KUNIT_CASE(decay_is_that_of_pelt),
+	KUNIT_CASE(deficit_fades_and_is_bounded),
+	{}
+};
+
+static struct kunit_suite affine_suite = {
+	.name		= "sched_affine",
+	.test_cases	= affine_cases,
+};
+
+kunit_test_suite(affine_suite);

@@ -1,0 +1,99 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The CPUs and nodes that a task may use.
+ *
+ * A home is a preference that is checked when it is used, so affinity, cpusets,
+ * memory policies and hotplug need not know about it.
+ */
+#include <linux/mempolicy.h>
+#include <linux/sched/isolation.h>
+
+#include "task.h"
+
+/*
+ * The CPUs to which the scheduler may move @p: those of the partition that it is
+ * in, or none but its own if that has no domain. Valid until the RCU read side ends.
+ */
+const struct cpumask *affine_span(struct task_struct *p)
+{
+	/* Under proxy execution, task_cpu() can be a CPU that @p is only lent to. */
+	int cpu = READ_ONCE(p->wake_cpu);
+	const struct cpumask *span = cpumask_of(cpu);
+	struct sched_domain *sd;
+
+	/* A sleeper stays on a CPU that goes offline, and is not confined by that. */
+	if (!cpu_active(cpu))
+		return housekeeping_cpumask(HK_TYPE_DOMAIN);
+
+	for (sd = rcu_dereference_all(cpu_rq(cpu)->sd); sd; sd = rcu_dereference_all(sd->parent))
+		span = sched_domain_span(sd);
+
+	return span;
+}
+
+/* A CPU of @node to which @p may be moved, or nr_cpu_ids and above. */
+int affine_cpu_on(struct task_struct *p, int node)
+{
+	guard(rcu)();
+
+	/* Whoever moves @p checks its mask again, under the lock. */
+	return data_race(cpumask_first_and_and(cpumask_of_node(node), &p->cpus_mask,
+					       affine_span(p)));
+}
+
+/*
+ * May the kernel choose @node as the home of @p, which is current or new? It must
+ * be able to run there, and where its memory policy says if that is possible.
+ */
+bool affine_eligible(struct task_struct *p, int node)
+{
+	struct mempolicy *pol = p->mempolicy;
+	int other;
+
+	if (!affine_can_run_on(p, node))
+		return false;
+
+	if (!pol || node_isset(node, pol->nodes) ||
+	    (pol->mode != MPOL_BIND && pol->mode != MPOL_PREFERRED &&
+	     pol->mode != MPOL_PREFERRED_MANY))
+		return true;
+
+	for_each_node_mask(other, pol->nodes) {
+		if (affine_can_run_on(p, other))
+			return false;
+	}
+	return true;
+}
+
+static nodemask_t *affine_mems_allowed(struct task_struct *p)
+{
+#ifdef CONFIG_CPUSETS
+	return &p->mems_allowed;
+#else
+	return &node_states[N_MEMORY];
+#endif
+}
+
+bool affine_may_allocate(struct task_struct *p, int node)
+{
+	return node_isset(node, *affine_mems_allowed(p)) && node_state(node, N_MEMORY);
+}
+
+/*
+ * The node nearest to @home on which @p may have memory, or NUMA_NO_NODE. The page
+ * allocator would find that too, but it tries one node only for a huge page.
+ */
+int affine_memory_node(struct task_struct *p, int home)
+{
+	int node;
+
+	if (affine_may_allocate(p, home))
+		return home;
+
+	/* The cpuset may be changing; the allocator applies it again. */
+	node = data_race(nearest_node_nodemask(home, affine_mems_allowed(p)));
+	if (node == home)
+		node = numa_nearest_node(home, N_MEMORY);
+
+	return node < MAX_NUMNODES ? node : NUMA_NO_NODE;
+}

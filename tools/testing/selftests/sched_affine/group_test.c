@@ -1,0 +1,322 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Which tasks end up together: wakeup partners, threads, and declared groups.
+ */
+#include <net/if.h>
+#include <netinet/in.h>
+#include <pthread.h>
+#include <sys/ioctl.h>
+
+#include "lib/test.h"
+#include "workloads/workloads.h"
+
+/* The threads are small, and the last to arrive wakes all the others. */
+static void barrier_makes_no_partners(void)
+{
+	struct params params = { .jobs = topo.nr_cpus, .steps = 40, .work_ms = 20 };
+	long long moves = pools_sum("talk_in");
+	struct result result = {};
+
+	need_even_nodes(2, 2);
+	enter_class();
+	run_barrier(&params, &result);
+	CHECK_EQ(pools_sum("talk_in"), moves);
+}
+
+static void check_partners(struct params params, int min_pct)
+{
+	struct result result = {};
+
+	need_even_nodes(2, 2);
+
+	/* After a live child, those that follow are independent jobs, which are spread. */
+	enter_class();
+	if (!fork())
+		for (;;)
+			pause();
+	sleep_ms(300);
+
+	run_hackbench(&params, &result);
+	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
+}
+
+static void pair_gathers(void)
+{
+	check_partners((struct params){ .jobs = 1, .width = 1, .steps = 500000 }, 90);
+}
+
+static void groups_gather(void)
+{
+	struct params params = { .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
+				 .steps = 16000 };
+
+	/* The run includes the time that it takes to gather, and an uneven end. */
+	check_partners(params, 75);
+}
+
+/* A client and a server that exchange requests through loopback TCP. */
+struct pair {
+	int client_fd;
+	int server_fd;
+	pid_t client;
+	pid_t server;
+	long requests;
+	long same_node;
+};
+
+static void use_private_loopback(void)
+{
+	struct ifreq request = { .ifr_name = "lo", .ifr_flags = IFF_UP };
+
+	need_root();
+	if (unshare(CLONE_NEWNET) || ioctl(socket(AF_INET, SOCK_DGRAM, 0), SIOCSIFFLAGS, &request))
+		skip("needs CONFIG_INET and CONFIG_NET_NS");
+}
+
+static void connect_pair(struct pair *pair)
+{
+	struct sockaddr_in addr = { .sin_family = AF_INET, .sin_addr = { htonl(INADDR_LOOPBACK) } };
+	int listener = socket(AF_INET, SOCK_STREAM, 0);
+	socklen_t size = sizeof(addr);
+
+	pair->client_fd = socket(AF_INET, SOCK_STREAM, 0);
+	if (bind(listener, (void *)&addr, size) || listen(listener, 1) ||
+	    getsockname(listener, (void *)&addr, &size) ||
+	    connect(pair->client_fd, (void *)&addr, size))
+		err(1, "loopback");
+	pair->server_fd = accept(listener, NULL, NULL);
+	close(listener);
+}
+
+static void start_server(struct pair *pair, size_t bytes)
+{
+	pid_t pid = fork();
+	struct area area;
+	char node;
+
+	if (pid) {
+		pair->server = pid;
+		return;
+	}
+
+	area_create(&area, bytes);
+	while (read(pair->server_fd, &node, 1) == 1) {
+		pair->requests++;
+		pair->same_node += node == current_node();
+		work_for_us(&area, 300);
+		if (write(pair->server_fd, &node, 1) != 1)
+			break;
+	}
+	_exit(1);
+}
+
+static void *client_main(void *arg)
+{
+	struct pair *pair = arg;
+	struct area area;
+	char node;
+
+	pair->client = gettid();
+	area_create(&area, pair->client == getpid() ? 3 * MIB : MIB / 16);
+	do {
+		work_for_us(&area, 200);
+		node = current_node();
+	} while (write(pair->client_fd, &node, 1) == 1 && read(pair->client_fd, &node, 1) == 1);
+	_exit(1);
+}
+
+static void check_pairs(struct pair *pairs, int nr)
+{
+	long requests = 0, same_node = 0;
+	int met = 0;
+
+	sleep_ms(1000);
+	for (int i = 0; i < nr; i++) {
+		requests += pairs[i].requests;
+		same_node += pairs[i].same_node;
+		met += home_of(pairs[i].client) == home_of(pairs[i].server);
+	}
+
+	CHECK_MIN("requests within a node, %", percent(same_node, requests), 90);
+	CHECK_MIN("pairs with one home, %", percent(met, nr), 90);
+}
+
+static void tcp_clients_go_to_their_servers(void)
+{
+	struct pair *pairs = shared_alloc(topo.nr_nodes * sizeof(*pairs));
+
+	need_even_nodes(2, 2);
+	use_private_loopback();
+	enter_class();
+
+	for (int i = 0; i < topo.nr_nodes; i++) {
+		connect_pair(&pairs[i]);
+		start_server(&pairs[i], 32 * MIB);
+	}
+	sleep_ms(500);
+
+	/* Each client starts on another node than its server. */
+	for (int i = 0; i < topo.nr_nodes; i++) {
+		pin_to_node(0, topo.node[home_of(pairs[i].server) == topo.node[0]]);
+		if (!fork()) {
+			unpin(0);
+			client_main(&pairs[i]);
+		}
+		unpin(0);
+	}
+
+	check_pairs(pairs, topo.nr_nodes);
+	for (int i = 0; i < topo.nr_nodes; i++) {
+		CHECK_EQ(task_stat(pairs[i].client, "group"), task_stat(pairs[i].server, "group"));
+		CHECK_EQ(task_stat(pairs[i].server, "home_changes"), 0);
+	}
+}
+
+/* As pgbench and PostgreSQL: together they are too large for a node. */
+static void client_threads_stay_with_their_backends(void)
+{
+	struct pair *pairs = shared_alloc(topo.nr_cpus * sizeof(*pairs));
+	pthread_t thread;
+
+	need_even_nodes(2, 2);
+	use_private_loopback();
+	enter_class();
+
+	for (int i = 0; i < topo.nr_cpus; i++) {
+		connect_pair(&pairs[i]);
+		start_server(&pairs[i], 3 * MIB);
+	}
+	sleep_ms(500);
+	for (int i = 0; i < topo.nr_cpus; i++)
+		pthread_create(&thread, NULL, client_main, &pairs[i]);
+
+	check_pairs(pairs, topo.nr_cpus);
+}
+
+#define COLLECTORS	8
+
+static pthread_barrier_t collection;
+
+static void *collector_main(void *heap)
+{
+	struct area area = *(struct area *)heap;
+
+	for (unsigned int seed = gettid(); ; ) {
+		pthread_barrier_wait(&collection);
+		area.next_page = rand_r(&seed) % area.pages;
+		work_for_ms(&area, 40);
+		pthread_barrier_wait(&collection);
+	}
+	return NULL;
+}
+
+static void mutate_and_collect(struct area *heap, int collections)
+{
+	while (collections--) {
+		work_for_ms(heap, 400);
+		pthread_barrier_wait(&collection);
+		pthread_barrier_wait(&collection);
+	}
+}
+
+/* As a JVM: the collectors are started first, and are too many for a node. */
+static void collector_threads_do_not_split_a_process(void)
+{
+	long long pages, homed;
+	struct area heap;
+	pthread_t thread;
+
+	need_even_nodes(2, 2);
+	set_numa_balancing(1);
+	enter_class();
+	homed = pools_sum("homed_tasks");
+
+	area_reserve(&heap, 400 * MIB, false);
+	pthread_barrier_init(&collection, NULL, COLLECTORS + 1);
+	for (int i = 0; i < COLLECTORS; i++)
+		pthread_create(&thread, NULL, collector_main, &heap);
+	area_fill(&heap);
+	mutate_and_collect(&heap, 2);
+
+	pages = vmstat("pgmigrate_success");
+	mutate_and_collect(&heap, 10);
+	CHECK_EQ(pool_stat(home_of(0), "homed_tasks"), homed + COLLECTORS);
+	CHECK_MIN("its memory at home, %", area_share(&heap, home_of(0)), 90);
+	CHECK_MAX("pages moved in 10 collections", vmstat("pgmigrate_success") - pages, 100);
+}
+
+static int in_group_of(pid_t tid)
+{
+	int nr = 0;
+
+	for_each_job(job)
+		nr += !job->stop && task_stat(job->tid, "group") == task_stat(tid, "group");
+	return nr;
+}
+
+static void threads_are_one_group_and_jobs_are_not(void)
+{
+	need_even_nodes(2, 3);
+	enter_class();
+	jobs_start(2, &(struct job_spec){ .start = BY_THREAD });
+	jobs_start(2, &(struct job_spec){});
+	jobs_wait_ready();
+	sleep_ms(300);
+
+	CHECK_EQ(in_group_of(0), 2);
+	CHECK_EQ(in_group_of(jobs[3].tid), 1);
+	CHECK_EQ(in_group_of(jobs[4].tid), 1);
+}
+
+static void declared_group_moves_whole(void)
+{
+	int home, nr = topo.cpus_on[topo.node[0]] - 1;
+	struct job_spec crowd = { .bytes = MIB / 4, .set_home = true, .home_flags = HOME_FIXED };
+
+	need_even_nodes(2, 3);
+	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	home = home_of(0);
+	jobs_start(nr, &(struct job_spec){});
+	jobs_wait_ready();
+	sleep_ms(300);
+	CHECK_EQ(homed_on(home), nr);
+
+	crowd.home = home;
+	jobs_start(nr, &crowd);
+	CHECK_MAX("ms until it moves", WAIT_FOR(home_of(0) != home, 3000), 3000);
+	sleep_ms(500);
+	CHECK_EQ(homed_on(home_of(0)), nr);
+	CHECK_EQ(in_group_of(0), nr);
+}
+
+static void declared_group_splits_and_reunites(void)
+{
+	int kept = 0;
+
+	need_even_nodes(2, 2);
+	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	check_even_homes();
+
+	for_each_job(job)
+		if (home_of(job->tid) == home_of(0) || ++kept > 2)
+			job_stop(job);
+	CHECK_MAX("ms until the rest are back", WAIT_FOR(in_group_of(0) == 2, 2000), 2000);
+}
+
+static const struct test tests[] = {
+	CASE(barrier_makes_no_partners, NULL),
+	SCENARIO(pair_gathers, NULL),
+	SCENARIO(groups_gather, "attract=0"),
+	SCENARIO(tcp_clients_go_to_their_servers, "attract=0"),
+	SCENARIO(client_threads_stay_with_their_backends, "attract=0"),
+	SCENARIO(collector_threads_do_not_split_a_process, "balance_interval_ms=0"),
+	CASE(threads_are_one_group_and_jobs_are_not, NULL),
+	CASE(declared_group_moves_whole, "balance_interval_ms=0"),
+	CASE(declared_group_splits_and_reunites, "balance_interval_ms=0"),
+};
+
+int main(int argc, char **argv)
+{
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}
