@@ -28,7 +28,8 @@ DECLARE_PER_CPU(bool, sched_affine_in_task_softirq);
 /* Mark softirqs that the current task runs itself, as opposed to an interrupt's. */
 static inline void sched_affine_task_softirq(bool running)
 {
-	__this_cpu_write(sched_affine_in_task_softirq, running);
+	if (static_branch_unlikely(&sched_affine_key))
+		__this_cpu_write(sched_affine_in_task_softirq, running);
 }
 
 void sched_affine_exit(struct task_struct *p);

@@ -16,30 +16,18 @@
 #include "partner.h"
 #include "balance.h"
 
-/**
- * struct affine_pass - One application of the rule
- * @unit: what would move
- * @own: the share of its pages that belongs to the process of current
- * @ties: its partners outside of it
- * @rent: its rent
- * @next_scan: jiffies when it next considers all nodes
- * @ran: its run time since the last pass
- * @home: its home
- * @usable: it may stay there
- * @node: returns the best other node
- * @why: returns the largest term in favour of that
- */
+/* One application of the rule. */
 struct affine_pass {
-	struct affine_unit	unit;
-	long			own;
-	struct affine_ties	ties;
+	struct affine_unit	unit;		/* what would move */
+	long			own;		/* the share of its pages that is current's mm */
+	struct affine_ties	ties;		/* its partners outside of it */
 	struct affine_rent	*rent;
-	unsigned long		*next_scan;
-	u64			ran;
+	unsigned long		*next_scan;	/* jiffies when it next considers all nodes */
+	u64			ran;		/* its run time since the last pass */
 	int			home;
-	bool			usable;
-	int			node;
-	enum affine_why		why;
+	bool			usable;		/* it may stay there */
+	int			node;		/* returns the best other node */
+	enum affine_why		why;		/* returns the largest term in favour of that */
 };
 
 static void affine_pass_view(struct task_struct *p, const struct affine_pass *pass, int node,
@@ -195,7 +183,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 
 		affine_demand_add(&pass->unit.demand, demand, 1);
 		if (same_thread_group(t, p))
-			own += p->affine->pages;
+			own += READ_ONCE(p->affine->pages);
 		else
 			pass->unit.pages += READ_ONCE(ae->pages);
 		nr_running += task_is_runnable(t);
@@ -216,6 +204,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 	pass->ties.other = div64_s64(other, max(pass->unit.demand.runnable, 1L));
 	WRITE_ONCE(g->runnable, pass->unit.demand.runnable);
 	WRITE_ONCE(g->nr_running, nr_running);
+	WRITE_ONCE(g->stays, stays);
 
 	return !stays;
 }
@@ -259,10 +248,10 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 				  int cores, u64 ran)
 {
 	struct sched_affine_entity *ae = p->affine;
-	bool fits = affine_fits(READ_ONCE(g->runnable), cores);
+	bool alone, fits = affine_fits(READ_ONCE(g->runnable), cores);
 	struct affine_pass pass = {
 		.unit.demand	= affine_task_demand(p),
-		.unit.pages	= ae->pages,
+		.unit.pages	= READ_ONCE(ae->pages),
 		.own		= AFFINE_ONE,
 		.ties		= ae->ties,
 		.rent		= &ae->rent,
@@ -272,9 +261,10 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 		.usable		= affine_eligible(p, home),
 	};
 
-	/* If no other member is busy, the group can go wherever this task would. */
-	if (pass.usable && (READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK ||
-			    (fits && READ_ONCE(ae->together)))) {
+	/* If no other member is busy or in the way, the group goes wherever this task would. */
+	alone = READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK &&
+		!READ_ONCE(g->stays);
+	if (pass.usable && (alone || (fits && READ_ONCE(ae->together)))) {
 		affine_pay_rent(&ae->rent, NUMA_NO_NODE, 0, 0, ran, 0);
 		return;
 	}
@@ -298,11 +288,10 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 	}
 }
 
-/* Is there room for current in group @g, and on its node? */
-static bool affine_may_join(struct task_struct *p, struct affine_group *g, int home)
+/* Is there room for current in group @g, and on its @node? */
+static bool affine_may_join(struct task_struct *p, struct affine_group *g, int node, int home)
 {
 	struct affine_demand demand = affine_task_demand(p);
-	int node = READ_ONCE(g->home);
 	struct affine_view view;
 
 	affine_pool_view(p, node, &view);
@@ -321,9 +310,18 @@ static void affine_review_group(struct task_struct *p, struct affine_group *g, i
 	unsigned int size = READ_ONCE(g->nr_members);
 
 	if (declared) {
-		if (declared != g && affine_may_join(p, declared, home) &&
-		    affine_group_join(p, declared, home, AFFINE_WHY_PROCESS))
-			affine_pool_transfer(home, affine_home(p), affine_task_demand(p), NULL);
+		int node = READ_ONCE(declared->home);
+
+		if (declared == g || !affine_may_join(p, declared, node, home))
+			return;
+
+		/* It gets to that node by the rule, as if all its partners were there. */
+		if (node == home) {
+			affine_group_join(p, declared, home, AFFINE_WHY_PROCESS);
+		} else {
+			WRITE_ONCE(ae->ties.other, AFFINE_ONE);
+			WRITE_ONCE(ae->ties.node, node);
+		}
 		return;
 	}
 
@@ -333,7 +331,7 @@ static void affine_review_group(struct task_struct *p, struct affine_group *g, i
 	/* The smaller group joins the larger, so that two partners do not change places. */
 	if (partner && READ_ONCE(partner->home) == home &&
 	    ((int)(READ_ONCE(partner->nr_members) - size) ?: (s64)(g->id - partner->id)) > 0 &&
-	    affine_may_join(p, partner, home)) {
+	    affine_may_join(p, partner, home, home)) {
 		affine_group_join(p, partner, home, AFFINE_WHY_TALK);
 		return;
 	}

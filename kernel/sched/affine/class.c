@@ -104,8 +104,7 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 	remote = task_node(p) != ae->home;
 	WRITE_ONCE(ae->active, jiffies);
 	affine_update_deficit(rq, p);
-	if (remote || ae->correction.remote.runnable)
-		affine_pool_correct(p, task_node(p), AFFINE_AS_BEFORE);
+	affine_pool_renew(p);
 
 	/* Interrupt a tickless task only if it is away from home and that can change. */
 	if (cpu_of(rq) != smp_processor_id() &&

@@ -255,6 +255,8 @@ bool affine_pay_rent(struct affine_rent *rent, int node, long gain, int distance
 		return false;
 	}
 
+	/* Emulated nodes can be at the local distance from each other. */
+	distance = max(distance, LOCAL_DISTANCE + 1);
 	rent->paid += mul_u64_u32_div(affine_remote_cost(ns, distance), min(gain, AFFINE_ONE),
 				      AFFINE_ONE);
 	return rent->paid >= price;

@@ -67,14 +67,10 @@ extern struct affine_tunables affine_tunables;
 
 #define affine_tunable(name)	READ_ONCE(affine_tunables.name)
 
-/**
- * struct affine_demand - What some tasks ask of the CPUs
- * @runnable: the sum of the fractions of time for which they are runnable
- * @load: the same, with each task scaled by its weight
- */
+/* What some tasks ask of the CPUs. */
 struct affine_demand {
-	long			runnable;
-	long			load;
+	long			runnable;	/* the sum of their shares of time runnable */
+	long			load;		/* the same, each scaled by its weight */
 };
 
 static inline void affine_demand_add(struct affine_demand *sum, struct affine_demand d, int sign)
@@ -83,40 +79,24 @@ static inline void affine_demand_add(struct affine_demand *sum, struct affine_de
 	sum->load += sign * d.load;
 }
 
-/**
- * struct affine_unit - The tasks that would move: a group, or one member of it
- * @demand: their demand
- * @pages: their memory
- * @memory_weight: how much they depend on where it is
- * @pages_follow: it would be migrated to their new home
- */
+/* The tasks that would move: a group, or one member of it. */
 struct affine_unit {
 	struct affine_demand	demand;
 	unsigned long		pages;
-	long			memory_weight;
-	bool			pages_follow;
+	long			memory_weight;	/* how much they depend on where those are */
+	bool			pages_follow;	/* they would be migrated to the new home */
 };
 
-/**
- * struct affine_view - A node as a unit sees it
- * @demand: of the other tasks that belong there
- * @stolen: the CPU time that real-time and deadline tasks take
- * @cpus: how many of its CPUs the unit may use, at least 1
- * @cores: how many cores those are, at least 1
- * @available: pages that are free or hold clean page cache, if the unit may use them
- * @reserve: below this many available pages the node is short of memory
- * @memory: the share of the unit's pages that is there
- * @partners: the share of the unit's run time that depends on tasks there
- */
+/* A node as a unit sees it. */
 struct affine_view {
-	struct affine_demand	demand;
-	long			stolen;
-	int			cpus;
-	int			cores;
-	unsigned long		available;
-	unsigned long		reserve;
-	long			memory;
-	long			partners;
+	struct affine_demand	demand;		/* of the other tasks that belong there */
+	long			stolen;		/* by real-time and deadline tasks */
+	int			cpus;		/* that the unit may use, at least 1 */
+	int			cores;		/* of those CPUs, at least 1 */
+	unsigned long		available;	/* free or clean pages that the unit may use */
+	unsigned long		reserve;	/* with fewer, the node is short of memory */
+	long			memory;		/* the share of the unit's pages there */
+	long			partners;	/* the share of its partners there */
 };
 
 /* By how much each term of the cost is lower on another node than at home. */

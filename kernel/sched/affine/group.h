@@ -4,36 +4,22 @@
 
 #include "task.h"
 
-/**
- * struct affine_group - Tasks that have one home, and move together
- * @lock: protects all of it but @ref, @id and @rcu
- * @ref: one for each member, each task that has declared it, and each user
- * @id: reported in /proc
- * @home: the home of its members
- * @members: their list
- * @nr_members: its length
- * @runnable: their demand, as of the last pass
- * @nr_running: how many of them were runnable then
- * @ran: their run time since that pass, in ns, as far as it has been counted
- * @last_pass: local_clock() at that pass
- * @next_scan: jiffies when it next considers all nodes
- * @rent: for moving it
- * @rcu: a partner's group is looked at under RCU
- */
+/* Tasks that have one home, and move together. */
 struct affine_group {
-	spinlock_t		lock;
-	refcount_t		ref;
-	u64			id;
+	spinlock_t		lock;		/* for all but ref, id and rcu */
+	refcount_t		ref;		/* members, tasks that declared it, and users */
+	u64			id;		/* reported in /proc */
 	int			home;
 	struct list_head	members;
 	unsigned int		nr_members;
-	long			runnable;
-	unsigned int		nr_running;
-	u64			ran;
-	u64			last_pass;
-	unsigned long		next_scan;
+	long			runnable;	/* their demand at the last pass */
+	unsigned int		nr_running;	/* how many were runnable then */
+	bool			stays;		/* that pass could not move all of them */
+	u64			ran;		/* their run time since, as far as counted */
+	u64			last_pass;	/* local_clock() */
+	unsigned long		next_scan;	/* jiffies when it next considers all nodes */
 	struct affine_rent	rent;
-	struct rcu_head		rcu;
+	struct rcu_head		rcu;		/* a partner's group is read under RCU */
 };
 
 struct affine_group *affine_group_get(struct affine_group __rcu **pointer);

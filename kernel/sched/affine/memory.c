@@ -16,11 +16,11 @@
  *                                             ^                       |
  *                                             +--------- (2) ---------+
  *
- *   (1) The home changes, in any state.
+ *   (1) The home changes other than by an exec, in any state.
  *   (2) Having the pages elsewhere has cost as much as migrating them will. A move
  *       has paid already for those that do not fit in the cache, and naming a home
- *       for all. That counts only AFFINE_PREPAID_JIFFIES after the last migration, so
- *       that changing the home in a loop moves few pages.
+ *       for all. That counts only some time after the last migration, so that
+ *       changing the home in a loop moves few pages.
  *   (3) The walk is complete, or the home has no room.
  *
  * The pages of a process with several homes are left to NUMA balancing.
@@ -34,7 +34,10 @@
 #include "memory.h"
 
 #define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
-#define AFFINE_PREPAID_JIFFIES	(2 * HZ)
+
+/* A home that keeps changing has a process copy for one part in so many of its time. */
+#define AFFINE_PREPAID_RATIO	64
+#define AFFINE_PREPAID_MAX	(2 * HZ)
 
 /* The size of a batch, and so the longest that a task is held up at a time. */
 #define AFFINE_BATCH_PAGES	(SZ_2M >> PAGE_SHIFT)
@@ -144,6 +147,7 @@ void affine_mm_unlock(struct sched_affine_mm *am)
  */
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
+	unsigned long pages = affine_mm_pages(p->mm) / affine_nr_threads(p);
 	unsigned int scale = 1 + affine_nr_threads(p) / 256;
 	int home = affine_home(p);
 	struct task_struct *t;
@@ -162,9 +166,14 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 
 		if (affine_home(t) != home)
 			home = NUMA_NO_NODE;
-		if (affine_of(t))
-			runnable += affine_task_demand(t).runnable;
 		bound |= !!READ_ONCE(t->mempolicy);
+		if (!affine_of(t))
+			continue;
+
+		runnable += affine_task_demand(t).runnable;
+
+		/* A thread that sleeps makes no pass, and still counts in the price. */
+		WRITE_ONCE(t->affine->pages, pages);
 	}
 
 	WRITE_ONCE(am->home, home);
@@ -200,7 +209,7 @@ static void affine_restart_walk(struct sched_affine_mm *am)
 
 static void affine_finish_sample(struct mm_struct *mm, struct sched_affine_mm *am)
 {
-	unsigned long pages = 0;
+	unsigned long pages = 0, rss = get_mm_counter(mm, MM_ANONPAGES);
 
 	for (int node = 0; node < nr_node_ids; node++)
 		pages += am->nodes[node].found;
@@ -208,8 +217,9 @@ static void affine_finish_sample(struct mm_struct *mm, struct sched_affine_mm *a
 		WRITE_ONCE(am->nodes[node].share,
 			   div64_ul((u64)am->nodes[node].found * AFFINE_ONE, max(pages, 1UL)));
 
-	WRITE_ONCE(am->pages, pages);
-	WRITE_ONCE(am->rss, get_mm_counter(mm, MM_ANONPAGES));
+	/* A sample of sparse memory can find more than the counter can have missed. */
+	WRITE_ONCE(am->pages, min(pages, rss + percpu_counter_batch * num_online_cpus()));
+	WRITE_ONCE(am->rss, rss);
 	WRITE_ONCE(am->sampled, true);
 	affine_restart_walk(am);
 }
@@ -304,7 +314,10 @@ static void affine_migrate(struct task_struct *p, struct sched_affine_mm *am, un
 		WRITE_ONCE(affine_page_ns, (3 * READ_ONCE(affine_page_ns) +
 					    div64_ul(task_sched_runtime(p) - start, moved)) / 4);
 	if (moved || failed) {
-		am->next_prepaid = jiffies + AFFINE_PREPAID_JIFFIES;
+		long hold = max_t(long, am->next_prepaid - jiffies, 0);
+
+		hold += nsecs_to_jiffies(AFFINE_PREPAID_RATIO * affine_price(moved + failed));
+		am->next_prepaid = jiffies + min(hold, AFFINE_PREPAID_MAX);
 		affine_report_pages(p, pull->node, moved, failed);
 	}
 	if (!ret)
@@ -338,7 +351,10 @@ bool affine_may_migrate(struct task_struct *p)
 	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_managed(p);
 }
 
-/* The pages of current belong on @node. Naming it again has them tried again. */
+/*
+ * The pages of current belong on @node. Naming it again has them tried again. If nobody
+ * has weighed them for this home, as after an exec that failed, they may draw it back.
+ */
 static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am, int node)
 {
 	bool rehomed = READ_ONCE(p->affine->rehomed), named = READ_ONCE(p->affine->named);
@@ -346,7 +362,7 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 
 	if (node != am->target || (rehomed && named && am->state != AFFINE_MEM_MIGRATING)) {
 		WRITE_ONCE(am->target, node);
-		affine_set_state(am, AFFINE_MEM_PENDING);
+		affine_set_state(am, rehomed ? AFFINE_MEM_PENDING : AFFINE_MEM_SETTLED);
 	}
 
 	if (rehomed && am->state == AFFINE_MEM_PENDING) {
@@ -427,6 +443,12 @@ bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 r
 bool __sched_affine_places_pages(struct vm_area_struct *vma)
 {
 	struct sched_affine_mm *am = READ_ONCE(vma->vm_mm->affine);
+	int home = affine_home(current);
+
+	/* No page is migrated to a fixed home on which the task cannot run. */
+	if (home == NUMA_NO_NODE || (READ_ONCE(current->affine->fixed) &&
+				     !affine_can_run_on(current, home)))
+		return false;
 
 	/* A memory policy is only scanned if it asks for NUMA balancing. */
 	if (scx_switched_all() || current->mempolicy || vma_policy(vma) ||

@@ -14,49 +14,27 @@ enum affine_mem_state {
 	AFFINE_MEM_STRANDED,
 };
 
-/**
- * struct sched_affine_mm - A process's state in the class
- * @locked: bit 0 gives one thread all the other fields
- * @next_survey: jiffies when its threads are next looked at
- * @home: the home that all its threads have, or NUMA_NO_NODE
- * @runnable: the demand of all its threads
- * @bound: a thread has a memory policy
- * @unite: the rent for bringing its threads to one home
- * @state: see memory.c
- * @target: the node on which its pages should be, or NUMA_NO_NODE
- * @paid: the rent for migrating them there, in ns
- * @next_prepaid: jiffies from which a new home may add to that again
- * @pull: the counts of the migration under way
- * @cursor: where the page table walk under way has got to
- * @next_sample: jiffies when the next step of a sample is due
- * @sampled: @pages, @rss and the shares in @nodes are valid
- * @pages: how many private pages the last sample found
- * @rss: the count of anonymous pages at that time
- * @nodes: for each node, the pages that the sample under way has found there, and
- *	the share of all that the last one found
- *
- * Allocated on first need, and freed with the mm. Without the lock, fields are hints.
- */
+/* A process's state in the class. Allocated on first need, and freed with the mm. */
 struct sched_affine_mm {
-	unsigned long		locked;
-	unsigned long		next_survey;
-	int			home;
-	long			runnable;
-	bool			bound;
-	struct affine_rent	unite;
+	unsigned long		locked;		/* bit 0; without it, the fields are hints */
+	unsigned long		next_survey;	/* jiffies when its threads are next looked at */
+	int			home;		/* of all its threads, or NUMA_NO_NODE */
+	long			runnable;	/* the demand of all its threads */
+	bool			bound;		/* a thread has a memory policy */
+	struct affine_rent	unite;		/* for bringing its threads to one home */
 	enum affine_mem_state	state;
-	int			target;
-	u64			paid;
-	unsigned long		next_prepaid;
-	struct residency_pull	pull;
-	unsigned long		cursor;
-	unsigned long		next_sample;
-	bool			sampled;
-	unsigned long		pages;
-	unsigned long		rss;
+	int			target;		/* where its pages belong, or NUMA_NO_NODE */
+	u64			paid;		/* the rent for migrating them there, in ns */
+	unsigned long		next_prepaid;	/* jiffies from which a new home adds to that */
+	struct residency_pull	pull;		/* the migration under way */
+	unsigned long		cursor;		/* of the page table walk under way */
+	unsigned long		next_sample;	/* jiffies when its next step is due */
+	bool			sampled;	/* pages, rss and the shares are valid */
+	unsigned long		pages;		/* private ones that the last sample found */
+	unsigned long		rss;		/* MM_ANONPAGES at that time */
 	struct {
-		unsigned long	found;
-		long		share;
+		unsigned long	found;		/* by the sample under way */
+		long		share;		/* of the last sample */
 	} nodes[];
 };
 

@@ -12,22 +12,14 @@
 #include "group.h"
 #include "place.h"
 
-/**
- * struct affine_origin - What current has to do with the task that is placed
- * @node: its home
- * @change: the demand there that is expected to come, less that which is to go
- * @tied: see affine_start_cost()
- * @forked: the task is a new process
- * @command: it is the next command of a script
- * @partners: see struct affine_view
- */
+/* What current has to do with the task that is placed. */
 struct affine_origin {
-	int			node;
-	struct affine_demand	change;
-	bool			tied;
-	bool			forked;
-	bool			command;
-	long			partners;
+	int			node;		/* its home */
+	struct affine_demand	change;		/* the demand that is to come there, or to go */
+	bool			tied;		/* see affine_start_cost() */
+	bool			forked;		/* the task is a new process */
+	bool			command;	/* it is the next command of a script */
+	long			partners;	/* see struct affine_view */
 };
 
 /* The cost of @p on @node. @seen is set for affine_pool_transfer(). */
@@ -188,6 +180,22 @@ static void affine_place_launcher(void)
 	}
 }
 
+/*
+ * Is there a core for one more member of @g, the group of current? A group that is
+ * going to span nodes gains nothing from one more here.
+ */
+static bool affine_has_room(struct affine_group *g, int node, bool thread)
+{
+	struct affine_view view;
+
+	affine_pool_read(node, &view);
+	if (thread)
+		return affine_nr_threads(current) <= view.cores;
+
+	return g && READ_ONCE(g->nr_members) - READ_ONCE(current->affine->depth) <= view.cores &&
+	       affine_fits(view.demand.runnable - READ_ONCE(g->runnable) + AFFINE_ONE, view.cores);
+}
+
 /* Give the new task @p a home and a group. It may already have them from sched_setattr(). */
 void affine_place_child(struct task_struct *p)
 {
@@ -197,9 +205,9 @@ void affine_place_child(struct task_struct *p)
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
 	bool fixed = false, together = false;
-	int cores, node = NUMA_NO_NODE;
+	int node = NUMA_NO_NODE;
 
-	if (parent && !thread && affine_applies(current) &&
+	if (parent && affine_nr_threads(current) == 1 && affine_applies(current) &&
 	    READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
 		affine_place_launcher();
 
@@ -216,16 +224,13 @@ void affine_place_child(struct task_struct *p)
 	struct affine_group *declared __free(affine_group) =
 		parent && together ? affine_group_get(&parent->declared) : NULL;
 
-	cores = READ_ONCE(affine_pools[origin.node].sample.cores);
 	if (!affine_applies(p) || fixed || together)
 		mode = AFFINE_PLACE_NEVER;
 
 	ae->command = !thread && mode != AFFINE_PLACE_NEVER && g && affine_runs_script(p, g);
 	affine_count_parent(&origin, current, ae->command);
 
-	/* A group that is going to span nodes gains nothing from one more member here. */
-	if (ae->command || (thread ? affine_nr_threads(p) - 1 : g ? READ_ONCE(g->nr_members) -
-			    READ_ONCE(parent->depth) : INT_MAX) <= cores - thread)
+	if (ae->command || affine_has_room(g, origin.node, thread))
 		origin.partners = AFFINE_ONE;
 
 	origin.tied = thread || together || (origin.partners && !fixed);
@@ -249,7 +254,9 @@ void affine_place_child(struct task_struct *p)
 			ae->placed = jiffies + nsecs_to_jiffies(AFFINE_IDLE_PASS_NS);
 	}
 
-	if (origin.tied && g && affine_group_join(p, g, NUMA_NO_NODE, why)) {
+	/* The group of a task whose home has just been fixed may still be its old one. */
+	if (origin.tied && g && (!fixed || READ_ONCE(g->home) == node) &&
+	    affine_group_join(p, g, NUMA_NO_NODE, why)) {
 		WRITE_ONCE(ae->depth, READ_ONCE(parent->depth) + !thread);
 		WRITE_ONCE(ae->with_threads, thread);
 		if (thread)

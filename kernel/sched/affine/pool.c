@@ -151,6 +151,17 @@ void affine_pool_correct(struct task_struct *p, int node, long expected)
 	affine_pool_apply(&new, 1);
 }
 
+/* At a tick of @p. In a fifth of a half-life, a correction decays by 13%. */
+void affine_pool_renew(struct task_struct *p)
+{
+	struct affine_correction *c = &p->affine->correction;
+	int node = task_node(p);
+
+	if ((node != p->affine->home || c->remote.runnable) &&
+	    (node != c->node || local_clock() - c->time >= 2 * AFFINE_PASS_NS / 5))
+		affine_pool_correct(p, node, AFFINE_AS_BEFORE);
+}
+
 static void affine_sample_add(int node, struct affine_demand d, int sign)
 {
 	if (node != NUMA_NO_NODE) {

@@ -4,35 +4,19 @@
 
 #include "task.h"
 
-/**
- * struct affine_pool - The CPUs and memory of one node
- * @lock: protects @homed, @remote and @decayed, and writes to @sample
- * @homed: the corrections that add to its demand
- * @remote: the corrections that take from it
- * @decayed: local_clock() up to which those two have been decayed
- * @nr_homed: live tasks whose home it is
- * @copy_after: the ktime before which no more pages may be migrated to it
- * @stamp: jiffies of the last sample; whoever advances it takes the next
- * @sample: the last sample, with the demand that has come and gone since
- * @capacity: what real-time tasks and interrupts leave of its CPUs
- * @deficit: the sum of the service deficits of its running affine tasks
- * @least_deficit: the smallest of them
- * @nr_deficits: how many tasks those are
- *
- * The sample is read without a lock, and may mix two consecutive ones.
- */
+/* The CPUs and memory of one node. A reader without the lock may mix two samples. */
 struct affine_pool {
-	raw_spinlock_t		lock;
-	struct affine_demand	homed;
-	struct affine_demand	remote;
-	u64			decayed;
-	atomic_t		nr_homed;
-	atomic64_t		copy_after;
+	raw_spinlock_t		lock;		/* for the next three, and writes to sample */
+	struct affine_demand	homed;		/* the corrections that add to its demand */
+	struct affine_demand	remote;		/* those that take from it */
+	u64			decayed;	/* local_clock() to which they are decayed */
+	atomic_t		nr_homed;	/* live tasks whose home it is */
+	atomic64_t		copy_after;	/* ktime before which no page may come */
 
-	unsigned long		stamp ____cacheline_aligned;
-	struct affine_view	sample;
-	unsigned long		capacity;
-	s64			deficit;
+	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
+	struct affine_view	sample;		/* with the demand that came and went since */
+	unsigned long		capacity;	/* what real time and interrupts leave */
+	s64			deficit;	/* the sum for its running CPU-bound tasks */
 	long			least_deficit;
 	unsigned int		nr_deficits;
 };
@@ -44,6 +28,7 @@ extern struct affine_pool *affine_pools;
 
 struct affine_demand affine_task_demand(struct task_struct *p);
 void affine_pool_correct(struct task_struct *p, int node, long expected);
+void affine_pool_renew(struct task_struct *p);
 bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 			  const struct affine_view *seen);
 void affine_pool_expire(int node);

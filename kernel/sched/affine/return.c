@@ -16,16 +16,11 @@
 /* The tick in which a task last set out for this CPU. All CPUs tick at once. */
 static DEFINE_PER_CPU(unsigned long, affine_claimed);
 
-/**
- * struct affine_options - What a remote task could do at its home
- * @light_cpu: the CPU with the least weight, or -1
- * @remote: a task that runs there and has another home, or NULL
- * @local: the task that runs there at home and has been away least, or NULL
- */
+/* What a remote task could do at its home. */
 struct affine_options {
-	int			light_cpu;
-	struct task_struct	*remote;
-	struct task_struct	*local;
+	int			light_cpu;	/* the CPU with the least weight, or -1 */
+	struct task_struct	*remote;	/* runs there and has another home */
+	struct task_struct	*local;		/* runs there at home, and has been away least */
 };
 
 static long affine_time_away(struct task_struct *p)

@@ -24,7 +24,7 @@
 static long affine_mean_deficit __read_mostly;
 
 /* The node with the task whose deficit is smallest. */
-static int affine_best_served_node __read_mostly;
+static int affine_best_served_node __read_mostly = NUMA_NO_NODE;
 
 /* This is O(nodes), for one caller in each AFFINE_PASS_NS. */
 void affine_update_mean_deficit(void)
@@ -208,18 +208,12 @@ void affine_even_out(int cpu, int other_cpu)
 	}
 }
 
-/**
- * struct affine_turn - The search for a CPU that should take a waiting task
- * @mover: that task
- * @limit: the weight that the CPU must be below
- * @cpu: the best so far, or -1
- * @excess: by how much the deficit of its task is smaller than it has to be
- */
+/* The search for a CPU that should take a waiting task. */
 struct affine_turn {
-	struct task_struct	*mover;
-	unsigned long		limit;
-	int			cpu;
-	s64			excess;
+	struct task_struct	*mover;		/* that task */
+	unsigned long		limit;		/* the weight that the CPU must be below */
+	int			cpu;		/* the best so far, or -1 */
+	s64			excess;		/* by how much its task is past the margin */
 };
 
 /* Look on @node for a CPU whose task should share it instead of @p, which is current. */
@@ -312,7 +306,7 @@ void affine_rotate(struct task_struct *p)
 	/* The samples can be out of date, and the task may be confined to other nodes. */
 	if (node == task_node(p))
 		node = READ_ONCE(affine_best_served_node);
-	if (node == task_node(p) || !affine_can_run_on(turn.mover, node))
+	if (node == NUMA_NO_NODE || node == task_node(p) || !affine_can_run_on(turn.mover, node))
 		node = node_random(&node_states[N_CPU]);
 
 	affine_find_turn(p, task_node(p), &turn);

@@ -22,16 +22,11 @@ bool affine_cpu_free(struct task_struct *p, int cpu)
 	       sched_core_cookie_match(cpu_rq(cpu), p);
 }
 
-/**
- * struct affine_search - A search for an idle CPU
- * @cpus: the candidates that have not been probed
- * @probes: how many more may be
- * @thread: the first idle CPU that was found on a busy core, or -1
- */
+/* A search for an idle CPU. */
 struct affine_search {
-	struct cpumask		*cpus;
-	int			probes;
-	int			thread;
+	struct cpumask		*cpus;		/* the candidates that have not been probed */
+	int			probes;		/* how many more may be */
+	int			thread;		/* the first idle CPU on a busy core, or -1 */
 };
 
 /* An idle core for @p among @within, or -1. */

@@ -36,20 +36,13 @@ enum affine_move {
 	AFFINE_MOVE_TURN,
 };
 
-/**
- * struct affine_correction - What a task adds to the pools' PELT sums; see pool.c
- * @time: local_clock() when it was added, from which it decays
- * @home: the pool to which @young and @remote were added
- * @node: the pool from which @remote was taken
- * @young: the demand that a newly placed task has not yet shown
- * @remote: the demand of a task that is queued on another node than its home
- */
+/* What a task adds to the pools' PELT sums; see pool.c. */
 struct affine_correction {
-	u64			time;
-	int			home;
-	int			node;
-	struct affine_demand	young;
-	struct affine_demand	remote;
+	u64			time;	/* local_clock() from which it decays */
+	int			home;	/* the pool to which both demands were added */
+	int			node;	/* the pool from which remote was taken */
+	struct affine_demand	young;	/* what a newly placed task has not yet shown */
+	struct affine_demand	remote;	/* its demand, if it is queued away from home */
 };
 
 /* A task that this one has woken or been woken by; see partner.c. */
@@ -58,135 +51,82 @@ struct affine_partner {
 	int			wakeups;
 };
 
-/**
- * struct affine_ties - Where a task's wakeup partners are, as shares of its run time
- * @group: in its own group
- * @home: in other groups with the same home
- * @other: on @node
- * @node: the other home with the largest share, or NUMA_NO_NODE
- */
+/* Where a task's wakeup partners are, as shares of its run time. */
 struct affine_ties {
-	long			group;
-	long			home;
-	long			other;
-	int			node;
+	long			group;	/* in its own group */
+	long			home;	/* in other groups with the same home */
+	long			other;	/* on node */
+	int			node;	/* the other home with most, or NUMA_NO_NODE */
 };
 
-/**
- * struct sched_affine_entity - A task's state in the class
- * @task: the task
- * @home: its home, or NUMA_NO_NODE under another policy and after exit
- * @fixed: the kernel must not change @home
- * @named: the user chose @home
- * @together: SCHED_HOME_TOGETHER is set
- * @rehomed: its pages should follow @home, and its process does not know yet
- * @why: why that is its home
- * @home_changes: how often it has changed
- * @partners: see partner.c
- * @new_partner: one has been added since the last pass
- * @active: jiffies at its last wakeup or tick
- * @correction: see pool.c
- * @group: its group; NULL for a moment while that changes, or for lack of memory
- * @group_node: in the group's list of members
- * @declared: under @together, the group that it returns to when there is room
- * @with_threads: it is in @group because another thread of its process is
- * @depth: how many members of @group are its ancestors
- * @counted: the sum_exec_runtime that @group knows of
- * @command: it was started as the next command of a script
- * @pipelines: it has run two short commands at a time
- * @placed: it need not be placed at an exec before these jiffies
- * @work: runs on the way to user space, to do what the tick must not
- * @last_work: sum_exec_runtime when @work last ran
- * @period: the run time after which @work is due again
- * @last_pass: sum_exec_runtime when its home was last looked at
- * @next_scan: jiffies when it next considers all nodes for itself alone
- * @rent: for leaving its group
- * @ties: its partners, as of the last pass
- * @pages: its share of its process's memory, as of the last pass
- * @spills: its group has too many runnable tasks for its home
- * @pages_moved: pages that it has migrated to its home
- * @arrived: the sum_exec_runtime at which it came to the node that it is on
- * @move: why the class is moving it just now
- * @wanted_since: jiffies when a remote CPU first asked for it in vain
- * @wanted_mark: its count of sleeps, plus @arrived, at that time
- * @deficit: the service that it has lost, in us at nice 0; see rotate.c
- * @remote_deficit: the part of its time that running away from home would lose, in us
- * @cpu_bound: it has not slept or been throttled between its last two ticks
- * @last_turn: sum_exec_runtime at its last attempt at a turn
- * @uneven: that attempt has found a less loaded CPU
- * @tick_clock: rq clock at its last tick
- * @tick_runtime: sum_exec_runtime at its last tick
- * @tick_breaks: see affine_breaks(); at its last tick
- * @accounted: the sum_exec_runtime up to which @away and @runtime are filled in
- * @away: run time on other nodes than its home at the time, in ns
- * @runtime: run time on each node, in ns
- *
- * Allocated when the task first gets the policy, and freed with the task. Whoever
- * reads a field without the lock that is named below uses it as a hint.
+/*
+ * A task's state in the class. It is allocated when the task first gets the policy, and
+ * freed with the task. A field that is read without its lock is a hint. Times of type
+ * u64 are values of sum_exec_runtime, unless they say otherwise.
  */
 struct sched_affine_entity {
 	struct task_struct	*task;
 
 	/* Under task_rq_lock(): */
-	int			home;
-	bool			fixed;
-	bool			named;
-	bool			together;
-	bool			rehomed;
+	int			home;		/* NUMA_NO_NODE under another policy */
+	bool			fixed;		/* SCHED_HOME_FIXED */
+	bool			named;		/* the user chose the home */
+	bool			together;	/* SCHED_HOME_TOGETHER */
+	bool			rehomed;	/* memory.c has not seen the new home yet */
 	enum affine_why		why;
 	unsigned long		home_changes;
 
 	/* By the task, or by its waker while it is off the CPU: */
 	struct affine_partner	partners[AFFINE_SCAN_TASKS];
-	bool			new_partner;
-	unsigned long		active;
+	bool			new_partner;	/* since the last pass */
+	unsigned long		active;		/* jiffies at its last wakeup or tick */
 
 	/* Under its rq->lock: */
 	struct affine_correction correction;
 
-	/* Under task_lock(); @group_node and @counted also under the group's lock: */
-	struct affine_group __rcu *group;
+	/* Under task_lock(); group_node and counted also under the group's lock: */
+	struct affine_group __rcu *group;	/* NULL while it changes, or without memory */
 	struct list_head	group_node;
-	struct affine_group __rcu *declared;
-	bool			with_threads;
-	unsigned int		depth;
-	u64			counted;
+	struct affine_group __rcu *declared;	/* the group of SCHED_HOME_TOGETHER */
+	bool			with_threads;	/* a member for another thread's sake */
+	unsigned int		depth;		/* how many members are its ancestors */
+	u64			counted;	/* what affine_group::ran includes */
 
 	/* By the task itself, or by its parent before it runs: */
-	bool			command;
-	bool			pipelines;
-	unsigned long		placed;
-	struct callback_head	work;
+	bool			command;	/* started as the next command of a script */
+	bool			pipelines;	/* it has run two short commands at a time */
+	unsigned long		placed;		/* jiffies until which an exec is no new start */
+	struct callback_head	work;		/* does what the tick must not */
 	u64			last_work;
-	u64			period;
+	u64			period;		/* of the work, in ns of run time */
 	u64			last_pass;
-	unsigned long		next_scan;
-	struct affine_rent	rent;
+	unsigned long		next_scan;	/* jiffies when it next considers all nodes */
+	struct affine_rent	rent;		/* for leaving its group */
 	struct affine_ties	ties;
-	unsigned long		pages;
-	bool			spills;
+	unsigned long		pages;		/* its share of the process; any thread writes */
+	bool			spills;		/* its group is too busy for its home */
 	unsigned long		pages_moved;
 
-	/* Under the lock that set_task_cpu() needs; @move by whoever is about to call it: */
-	u64			arrived;
+	/* Under the lock that set_task_cpu() needs; move by whoever is about to call it: */
+	u64			arrived;	/* on the node where it is */
 	enum affine_move	move;
 
 	/* Under its rq->lock: */
-	unsigned long		wanted_since;
-	unsigned long		wanted_mark;
-	long			deficit;
-	long			remote_deficit;
-	bool			cpu_bound;
-	u64			last_turn;
-	bool			uneven;
-	u64			tick_clock;
+	unsigned long		wanted_since;	/* jiffies when a remote CPU was first refused */
+	unsigned long		wanted_mark;	/* nvcsw + arrived at that time */
+	long			deficit;	/* service lost, in us at nice 0; see rotate.c */
+	long			remote_deficit;	/* time lost by running away from home, in us */
+	bool			cpu_bound;	/* no sleep or throttling between two ticks */
+	u64			last_turn;	/* its last attempt at a turn */
+	bool			uneven;		/* that attempt found a less loaded CPU */
+	u64			tick_clock;	/* rq clock at its last tick */
 	u64			tick_runtime;
-	u64			tick_breaks;
+	u64			tick_breaks;	/* affine_breaks() at that tick */
 
 	/* Under the lock that set_task_cpu() needs: */
-	u64			accounted;
-	u64			away;
-	u64			runtime[];
+	u64			accounted;	/* what the next two include */
+	u64			away;		/* ns of run time away from home */
+	u64			runtime[];	/* ns of run time on each node */
 };
 
 /* The state of @p if it is in the class and has a home. For another task, hold RCU. */

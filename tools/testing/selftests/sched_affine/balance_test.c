@@ -170,6 +170,27 @@ static void balancer_evens_out_full_pools(void)
 	check_pools_even_out(2 * topo.nr_cpus);
 }
 
+/* Its group cannot move for it, since the waiting script may use more CPUs than it. */
+static void confined_command_leaves_a_crowded_node(void)
+{
+	int home = topo.node[0];
+	struct job *job;
+	cpu_set_t cpus;
+
+	need_even_nodes(2, 2);
+	CHECK_EQ(set_home(0, home, 0), 0);
+	job = job_start(&(struct job_spec){ .bytes = MIB / 4 });
+	jobs_wait_ready();
+	CHECK_EQ(task_stat(job->tid, "group"), task_stat(0, "group"));
+
+	CHECK(!sched_getaffinity(0, sizeof(cpus), &cpus));
+	CPU_CLR(topo.first_cpu[home], &cpus);
+	CHECK(!sched_setaffinity(job->tid, sizeof(cpus), &cpus));
+	occupy_node(home, SCHED_OTHER);
+
+	CHECK_MAX("ms until it has another home", WAIT_FOR(home_of(job->tid) != home, 3000), 3000);
+}
+
 static void imbalance_shorter_than_the_copy_moves_no_page(void)
 {
 	struct job_spec spec = { .bytes = 32 * MIB, .set_home = true, .home = topo.node[0] };
@@ -262,6 +283,7 @@ static const struct test tests[] = {
 	CASE(steal_delay_holds_off_busy_cpus, "enabled=0"),
 	CASE(balancer_evens_out_pools, "balance_interval_ms=0"),
 	CASE(balancer_evens_out_full_pools, "balance_interval_ms=0"),
+	CASE(confined_command_leaves_a_crowded_node, "balance_interval_ms=0"),
 	CASE(imbalance_shorter_than_the_copy_moves_no_page, "migrate_rate_mb_per_s=65536"),
 	CASE(fair_balancer_leaves_lone_tasks_at_home, "attract=0"),
 	SCENARIO(group_weights_hold_across_nodes, NULL),

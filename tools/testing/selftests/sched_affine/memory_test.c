@@ -56,6 +56,30 @@ static void fixed_home_never_follows(void)
 	CHECK_EQ(home_of(0), FIRST);
 }
 
+/* The exec gets as far as placement, and then finds that the file is no program. */
+static void failed_exec_moves_no_page(void)
+{
+	char *const args[] = { "text", NULL };
+	int fd = memfd_create("text", 0);
+	struct area area;
+	long long moved;
+
+	start_on(FIRST, 0, &area, 64 * MIB, false);
+
+	/* A named home would be kept. */
+	set_policy(0, SCHED_OTHER, 0);
+	enter_class();
+	jobs_start_fixed(topo.cpus_on[FIRST] - 1, FIRST);
+	jobs_wait_ready();
+	work_for_ms(&area, 500);
+	moved = task_stat(0, "pages_moved");
+
+	CHECK(write(fd, "text", 4) == 4 && fexecve(fd, args, args + 1) && errno == ENOEXEC);
+	work_for_ms(&area, 2000);
+	CHECK_EQ(home_of(0), FIRST);
+	CHECK_MAX("pages moved, %", percent(task_stat(0, "pages_moved") - moved, area.pages), 1);
+}
+
 static void memory_follows_home(void)
 {
 	struct area area;
@@ -461,6 +485,7 @@ static void wide_process_drags_no_page(void)
 static const struct test tests[] = {
 	CASE(home_follows_memory, "follow_memory=0"),
 	CASE(fixed_home_never_follows, NULL),
+	CASE(failed_exec_moves_no_page, "follow_memory=0"),
 	CASE(memory_follows_home, "migrate_rate_mb_per_s=0"),
 	CASE(huge_pages_move_whole, "migrate_rate_mb_per_s=0"),
 	CASE(some_pages_never_move, "migrate_rate_mb_per_s=0"),
