@@ -20,6 +20,7 @@ from programs import PACKAGES
 OUT = guest.SCRIPTS.parent / "out/bench"
 PUBLISHED = guest.SCRIPTS.parent / "docs/results"
 
+KERNEL = ("fs", "include", "kernel", "mm")
 TESTS = "tools/testing/selftests/sched_affine"
 
 
@@ -34,8 +35,19 @@ def changes(*paths: str) -> bytes:
 
 
 @functools.cache
-def series_hash(flavour: str) -> str:
-    return "" if flavour == "stock" else digest(changes("fs", "include", "kernel", "mm"))
+def series_hash(flavour: str, switched_off: bool) -> str:
+    """With the kill switch off, the class decides nothing, and only its hooks count."""
+    if flavour == "stock":
+        return ""
+    if switched_off:
+        return digest(changes(*KERNEL, ":!kernel/sched/affine", ":!mm/residency.c"),
+                      changes("kernel/sched/affine/affine.h"))
+    return digest(changes(*KERNEL))
+
+
+def is_rival(run: Run) -> bool:
+    """The real suite runs the class's rivals on its kernel, with the kill switch off."""
+    return bool(run.case.costs) and not CONTENDERS[run.contender].affine
 
 
 @functools.cache
@@ -55,14 +67,13 @@ def setup_hash(costs: str, contender: str) -> str:
 def record(run: Run, metrics: Metrics) -> dict[str, Any]:
     return {"case": run.case.key, "command": run.case.command, "contender": run.contender,
             "run": run.number, "setup": setup_hash(run.case.costs, run.contender),
-            "series": series_hash(run.case.flavour(run.contender)), **metrics}
+            "series": series_hash(run.case.flavour(run.contender), is_rival(run)), **metrics}
 
 
 class Store:
     """One JSON object a line, for each run. A line that was cut short is run again.
 
-    The real suite runs the class's rivals with the kill switch off. Unless exact is set, their
-    runs therefore outlast a change to the series.
+    Unless exact is set, the runs of the class's rivals outlast a change to its hooks too.
     """
 
     def __init__(self, exact: bool) -> None:
@@ -87,8 +98,7 @@ class Store:
             return {}
         run = Run(case, row["contender"], int(row["run"]))
         now = record(run, {})
-        rival = case.costs and not CONTENDERS[run.contender].affine
-        keys = ["command", "setup"] if rival and not self.exact else ["command", "setup", "series"]
+        keys = ["command", "setup"] + ([] if is_rival(run) and not self.exact else ["series"])
         if any(row.get(key) != now[key] for key in keys):
             return {}
         return {run: {key: float(value) for key, value in row.items()
