@@ -102,6 +102,7 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 	bool named = has_home && attr->sched_home_node != NUMA_NO_NODE;
 	struct sched_affine_entity *ae = READ_ONCE(p->affine);
 	enum affine_why why = named ? AFFINE_WHY_NAMED : AFFINE_WHY_MEMORY;
+	bool enters;
 	int from;
 
 	if (!ae)
@@ -113,7 +114,8 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 	}
 
 	from = ae->home;
-	if (from == NUMA_NO_NODE) {
+	enters = from == NUMA_NO_NODE;
+	if (enters) {
 		from = task_node(p);
 		WRITE_ONCE(ae->active, jiffies);
 		affine_reset_deficit(p);
@@ -125,12 +127,18 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 		}
 	}
 
-	if (named || ae->home == NUMA_NO_NODE) {
+	if (named || enters) {
 		affine_pool_transfer(from, home, affine_task_demand(p), NULL);
 		affine_set_home(p, home, why);
 		WRITE_ONCE(ae->named, named);
 		WRITE_ONCE(ae->rehomed, named);
 		WRITE_ONCE(ae->spills, false);
+	}
+
+	/* It may be too young for PELT to show it, as a task that has just been placed is. */
+	if (enters && task_is_runnable(p)) {
+		affine_pool_correct(p, task_node(p), AFFINE_ONE);
+		affine_pool_expire(home);
 	}
 
 	if (has_home) {

@@ -30,6 +30,13 @@ struct affine_pass {
 	enum affine_why		why;		/* returns the largest term in favour of that */
 };
 
+/* A command is tied to its script's files, as it was when it was placed, until it runs long. */
+static long affine_script_tie(struct task_struct *p)
+{
+	return p->affine->command ? affine_decay(AFFINE_ONE, READ_ONCE(p->se.sum_exec_runtime) / 4) :
+				    0;
+}
+
 static void affine_pass_view(struct task_struct *p, const struct affine_pass *pass, int node,
 			     struct affine_view *view)
 {
@@ -39,12 +46,7 @@ static void affine_pass_view(struct task_struct *p, const struct affine_pass *pa
 	if (node == pass->home) {
 		view->memory += AFFINE_ONE - pass->own;
 		affine_demand_add(&view->demand, pass->unit.demand, -1);
-		view->partners = pass->ties.home;
-
-		/* A command is tied to its script's files, as it was when it was placed. */
-		if (p->affine->command)
-			view->partners += affine_decay(AFFINE_ONE,
-						       READ_ONCE(p->se.sum_exec_runtime) / 4);
+		view->partners = pass->ties.home + affine_script_tie(p);
 	} else if (node == pass->ties.node) {
 		view->partners = pass->ties.other;
 	}
@@ -145,6 +147,10 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
 	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
 		affine_price(mult_frac(pass->unit.pages, AFFINE_ONE - best.memory, AFFINE_ONE));
+
+	/* A script's files do not follow it, so the reason has to outlast its next commands. */
+	if (pass->usable)
+		price += AFFINE_IDLE_PASS_NS / AFFINE_ONE * affine_script_tie(p);
 
 	return affine_pay_rent(pass->rent, pass->node, best_gain,
 			       node_distance(pass->home, pass->node), pass->ran, price) &&

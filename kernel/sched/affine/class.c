@@ -185,20 +185,24 @@ void sched_affine_post_fork(struct task_struct *p)
 		affine_place_child(p);
 }
 
-/* The new task @p has been enqueued, and PELT has made its own guess at its demand. */
+/* The new task @p is about to be enqueued, and PELT has made its own guess at its demand. */
 void __sched_affine_wake_new(struct task_struct *p)
 {
 	if (!affine_of(p))
 		return;
 
 	affine_reset_deficit(p);
+
+	/* That guess would count on whichever node a wakeup takes it to, and not at home. */
+	if (affine_applies(p))
+		p->se.avg.runnable_avg = 0;
 	affine_pool_correct(p, task_node(p), AFFINE_ONE);
 }
 
 void sched_affine_exec(struct task_struct *p)
 {
 	if (affine_applies(p))
-		affine_place_again(p, AFFINE_WHY_EXEC);
+		affine_place_again(p, true);
 }
 
 /* @p exits, or has been given another policy. Needs task_rq_lock(). */

@@ -22,11 +22,17 @@ struct affine_origin {
 	long			partners;	/* see struct affine_view */
 };
 
-/* The cost of @p on @node. @seen is set for affine_pool_transfer(). */
+/*
+ * The cost of @p on @node. @seen is set for affine_pool_transfer(), and @noise to what
+ * the error of PELT may add to the cost.
+ */
 static long affine_place_cost(struct task_struct *p, int node, const struct affine_origin *origin,
-			      struct affine_view *seen)
+			      struct affine_view *seen, long *noise)
 {
+	bool tied = node == origin->node && origin->tied;
+	unsigned int pct = affine_tunable(imbalance_pct);
 	struct affine_view view;
+	long cost;
 
 	affine_pool_view(p, node, seen);
 	view = *seen;
@@ -36,20 +42,23 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 		view.partners = origin->partners;
 	}
 
-	return affine_start_cost(&view, affine_full_demand(p), node == origin->node && origin->tied,
-				 affine_tunable(imbalance_pct));
+	cost = affine_start_cost(&view, affine_full_demand(p), tied, pct);
+	view.demand.runnable += AFFINE_SLACK;
+	*noise = affine_start_cost(&view, affine_full_demand(p), tied, pct) - cost;
+
+	return cost;
 }
 
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = LONG_MAX, best_homed = 0, stay = LONG_MAX;
+	long best_cost = 0, best_noise = 0, best_homed = 0, stay = LONG_MAX, noise;
 	int node, best = NUMA_NO_NODE;
 	struct affine_view view;
 
 	if (affine_eligible(p, origin->node)) {
-		if (affine_place_cost(p, origin->node, origin, seen) <= 0 && origin->tied)
+		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
 			return origin->node;
 
 		stay = div_s64((s64)seen->demand.runnable * 100,
@@ -63,7 +72,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		if (!affine_eligible(p, node))
 			continue;
 
-		cost = affine_place_cost(p, node, origin, &view);
+		cost = affine_place_cost(p, node, origin, &view, &noise);
 
 		/*
 		 * A child leaves the pages that it shares with its parent for a full node only
@@ -73,18 +82,25 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
 			continue;
 
-		/* Within an eighth of a task, take the node with the fewest that may yet wake up. */
-		homed = atomic_read(&affine_pools[node].nr_homed) - (node == origin->node);
+		/*
+		 * Within the noise, take the node with the fewest tasks that may yet wake up.
+		 * Of those in other classes, all that is known is how many CPUs they use.
+		 */
+		homed = max_t(long, READ_ONCE(affine_pools[node].cpus_used),
+			      atomic_read(&affine_pools[node].nr_homed) - (node == origin->node));
 		homed = origin->tied && node == origin->node ? 0 : homed * AFFINE_ONE / view.cpus;
 
-		if (best == NUMA_NO_NODE ||
-		    ((cost - best_cost) / (1 + AFFINE_ONE / 4 / 8 / view.cpus) ?: homed - best_homed ?:
-		     node_distance(origin->node, node) - node_distance(origin->node, best)) < 0) {
-			best = node;
-			best_cost = cost;
-			best_homed = homed;
-			*seen = view;
-		}
+		if (best != NUMA_NO_NODE && cost + noise >= best_cost &&
+		    (cost > best_cost + best_noise || homed > best_homed ||
+		     (homed == best_homed &&
+		      node_distance(origin->node, node) >= node_distance(origin->node, best))))
+			continue;
+
+		best = node;
+		best_cost = cost;
+		best_noise = noise;
+		best_homed = homed;
+		*seen = view;
 	}
 
 	return best;
@@ -130,6 +146,11 @@ static bool affine_runs_script(struct task_struct *p, struct affine_group *g)
 	       affine_nr_threads(current) == 1;
 }
 
+static bool affine_has_one_child(struct task_struct *parent)
+{
+	return data_race(list_is_singular(&parent->children));
+}
+
 /* Current exits. If it was a short command that had a sibling, that was a pipeline. */
 void affine_place_exit(struct task_struct *p)
 {
@@ -141,13 +162,13 @@ void affine_place_exit(struct task_struct *p)
 	guard(rcu)();
 
 	parent = rcu_dereference(p->real_parent);
-	if (affine_of(parent) && !data_race(list_is_singular(&parent->children)))
+	if (affine_of(parent) && !affine_has_one_child(parent))
 		WRITE_ONCE(parent->affine->pipelines, true);
 }
 
 /*
- * A script waits for its command. Any other @parent may wait or go on working, and
- * counts half. Its node is then the last to be filled, which is right either way.
+ * A @parent is taken to wait for an only child. With more it may wait or go on working,
+ * and counts half. Its node is then the last to be filled, which is right either way.
  */
 static void affine_count_parent(struct affine_origin *origin, struct task_struct *parent,
 				bool waits)
@@ -168,8 +189,15 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
  */
 static void affine_place_launcher(void)
 {
-	if (READ_ONCE(current->affine->depth))
-		affine_place_again(current, AFFINE_WHY_FORK);
+	if (READ_ONCE(current->affine->depth) && affine_nr_threads(current) == 1)
+		affine_place_again(current, false);
+
+	struct affine_group *g __free(affine_group) = affine_group_get(&current->affine->group);
+
+	if (g) {
+		guard(spinlock)(&g->lock);
+		WRITE_ONCE(g->runnable, max(g->runnable - affine_task_demand(current).runnable, 0L));
+	}
 
 	guard(task_rq_lock)(current);
 
@@ -178,6 +206,25 @@ static void affine_place_launcher(void)
 				     affine_task_demand(current), NULL);
 		affine_pool_correct(current, task_node(current), 0);
 	}
+}
+
+/*
+ * Current forks for the first time, so any members besides its ancestors are other jobs of
+ * theirs. It leaves them, or its own commands would never be seen as those of a script.
+ */
+static void affine_leave_siblings(void)
+{
+	struct sched_affine_entity *ae = current->affine;
+	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
+	unsigned int depth = READ_ONCE(ae->depth);
+	int home = affine_home(current);
+
+	if (!g || !depth || READ_ONCE(g->nr_members) <= depth + 1 || READ_ONCE(ae->together) ||
+	    affine_nr_threads(current) > 1 || home == NUMA_NO_NODE)
+		return;
+
+	ae->command = false;
+	affine_group_create(current, home, home, READ_ONCE(ae->why));
 }
 
 /*
@@ -207,9 +254,13 @@ void affine_place_child(struct task_struct *p)
 	bool fixed = false, together = false;
 	int node = NUMA_NO_NODE;
 
-	if (parent && affine_nr_threads(current) == 1 && affine_applies(current) &&
-	    READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
-		affine_place_launcher();
+	if (parent && !thread && affine_applies(current)) {
+		if (READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
+			affine_place_launcher();
+		if (!parent->has_forked)
+			affine_leave_siblings();
+		parent->has_forked = true;
+	}
 
 	scoped_guard(raw_spinlock_irqsave, &current->pi_lock) {
 		if (affine_of(current)) {
@@ -228,7 +279,8 @@ void affine_place_child(struct task_struct *p)
 		mode = AFFINE_PLACE_NEVER;
 
 	ae->command = !thread && mode != AFFINE_PLACE_NEVER && g && affine_runs_script(p, g);
-	affine_count_parent(&origin, current, ae->command);
+	affine_count_parent(&origin, current,
+			    ae->command || (!thread && affine_has_one_child(current)));
 
 	if (ae->command || affine_has_room(g, origin.node, thread))
 		origin.partners = AFFINE_ONE;
@@ -277,11 +329,15 @@ void affine_place_child(struct task_struct *p)
 	}
 }
 
-/* Current has no memory of its own, or is about to drop it. An exec can still fail. */
-void affine_place_again(struct task_struct *p, enum affine_why why)
+/*
+ * Current is about to @exec, which drops its memory unless it fails. Or it has little yet,
+ * but may have written files, for which it stays unless another node is half emptier.
+ */
+void affine_place_again(struct task_struct *p, bool exec)
 {
+	struct affine_origin origin = { .node = affine_home(p), .partners = !exec * AFFINE_ONE / 8 };
+	enum affine_why why = exec ? AFFINE_WHY_EXEC : AFFINE_WHY_FORK;
 	struct sched_affine_entity *ae = p->affine;
-	struct affine_origin origin = { .node = affine_home(p) };
 	struct affine_demand demand = affine_task_demand(p);
 	int node;
 
@@ -301,7 +357,8 @@ void affine_place_again(struct task_struct *p, enum affine_why why)
 	scoped_guard(rcu) {
 		struct task_struct *parent = rcu_dereference(p->real_parent);
 
-		affine_count_parent(&origin, parent, !task_is_runnable(parent));
+		affine_count_parent(&origin, parent,
+				    !task_is_runnable(parent) || affine_has_one_child(parent));
 	}
 
 	node = affine_place(p, &origin);

@@ -6,6 +6,6 @@
 
 void affine_place_child(struct task_struct *p);
 void affine_place_exit(struct task_struct *p);
-void affine_place_again(struct task_struct *p, enum affine_why why);
+void affine_place_again(struct task_struct *p, bool exec);
 
 #endif /* _KERNEL_SCHED_AFFINE_PLACE_H */

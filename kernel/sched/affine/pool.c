@@ -67,7 +67,7 @@ struct affine_demand affine_task_demand(struct task_struct *p)
 	struct affine_demand d = affine_task_pelt(p);
 
 	affine_demand_add(&d, affine_demand_decay(c.young, local_clock() - c.time), 1);
-	return (struct affine_demand){ max(d.runnable, 0L), max(d.load, 0L) };
+	return (struct affine_demand){ clamp(d.runnable, 0L, AFFINE_ONE), max(d.load, 0L) };
 }
 
 static void affine_pool_decay(struct affine_pool *pool, u64 now)
@@ -99,14 +99,19 @@ static void affine_pool_add(int node, struct affine_demand *sum, struct affine_d
 	affine_demand_add(sum, d, sign);
 }
 
+static bool affine_is_remote(const struct affine_correction *c)
+{
+	return c->remote.runnable || c->remote.load;
+}
+
 static void affine_pool_apply(const struct affine_correction *c, int sign)
 {
 	struct affine_demand homed = c->young;
 
 	affine_demand_add(&homed, c->remote, 1);
-	if (homed.runnable)
+	if (homed.runnable || homed.load)
 		affine_pool_add(c->home, &affine_pools[c->home].homed, homed, sign, c->time);
-	if (c->remote.runnable)
+	if (affine_is_remote(c))
 		affine_pool_add(c->node, &affine_pools[c->node].remote, c->remote, sign, c->time);
 }
 
@@ -142,7 +147,7 @@ void affine_pool_correct(struct task_struct *p, int node, long expected)
 
 	ae->correction = new;
 
-	if (new.home == old.home && (new.node == old.node || !old.remote.runnable)) {
+	if (new.home == old.home && (new.node == old.node || !affine_is_remote(&old))) {
 		affine_demand_add(&new.young, old.young, -1);
 		affine_demand_add(&new.remote, old.remote, -1);
 	} else {
@@ -157,7 +162,7 @@ void affine_pool_renew(struct task_struct *p)
 	struct affine_correction *c = &p->affine->correction;
 	int node = task_node(p);
 
-	if ((node != p->affine->home || c->remote.runnable) &&
+	if ((node != p->affine->home || affine_is_remote(c)) &&
 	    (node != c->node || local_clock() - c->time >= 2 * AFFINE_PASS_NS / 5))
 		affine_pool_correct(p, node, AFFINE_AS_BEFORE);
 }
@@ -262,6 +267,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	struct affine_view sample = {};
 	unsigned int nr_deficits = 0;
 	unsigned long capacity = 0;
+	unsigned int cpus_used = 0;
 	long least = LONG_MAX;
 	s64 deficit = 0;
 	int cpu;
@@ -271,6 +277,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	for_each_cpu_and(cpu, cpumask_of_node(node), cpu_active_mask) {
 		struct rq *rq = cpu_rq(cpu);
 		struct task_struct *curr = rcu_dereference(rq->curr);
+		struct affine_demand demand;
 
 		if (cpu_is_isolated(cpu))
 			continue;
@@ -279,7 +286,9 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 		sample.cores += cpu == cpumask_first(cpu_smt_mask(cpu));
 		sample.stolen += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_ONE /
 				 arch_scale_cpu_capacity(cpu);
-		affine_demand_add(&sample.demand, affine_rq_pelt(rq, curr), 1);
+		demand = affine_rq_pelt(rq, curr);
+		affine_demand_add(&sample.demand, demand, 1);
+		cpus_used += demand.runnable > AFFINE_SLACK;
 		capacity += READ_ONCE(rq->cpu_capacity);
 
 		if (affine_of(curr) && READ_ONCE(curr->affine->cpu_bound)) {
@@ -298,6 +307,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 
 	/* Readers take a hint. */
 	data_race(pool->sample = sample);
+	WRITE_ONCE(pool->cpus_used, cpus_used);
 	WRITE_ONCE(pool->capacity, capacity);
 	WRITE_ONCE(pool->deficit, deficit);
 	WRITE_ONCE(pool->least_deficit, least);

@@ -15,6 +15,7 @@ struct affine_pool {
 
 	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
 	struct affine_view	sample;		/* with the demand that came and went since */
+	unsigned int		cpus_used;	/* how many CPUs have more than noise */
 	unsigned long		capacity;	/* what real time and interrupts leave */
 	s64			deficit;	/* the sum for its running CPU-bound tasks */
 	long			least_deficit;

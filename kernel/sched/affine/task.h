@@ -94,6 +94,7 @@ struct sched_affine_entity {
 
 	/* By the task itself, or by its parent before it runs: */
 	bool			command;	/* started as the next command of a script */
+	bool			has_forked;
 	bool			pipelines;	/* it has run two short commands at a time */
 	unsigned long		placed;		/* jiffies until which an exec is no new start */
 	struct callback_head	work;		/* does what the tick must not */
