@@ -168,7 +168,8 @@ void affine_place_exit(struct task_struct *p)
 
 /*
  * A @parent is taken to wait for an only child. With more it may wait or go on working,
- * and counts half. Its node is then the last to be filled, which is right either way.
+ * and counts a little less than a task. Its node is then the last to be filled, which is
+ * right either way.
  */
 static void affine_count_parent(struct affine_origin *origin, struct task_struct *parent,
 				bool waits)
@@ -178,8 +179,8 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
 
 	affine_demand_add(&origin->change, affine_task_demand(parent), -1);
 	if (!waits) {
-		origin->change.runnable += AFFINE_ONE / 2;
-		origin->change.load += affine_weight(parent) / 2;
+		origin->change.runnable += AFFINE_ONE * 5 / 6;
+		origin->change.load += affine_weight(parent) * 5 / 6;
 	}
 }
 
@@ -251,7 +252,7 @@ void affine_place_child(struct task_struct *p)
 	unsigned int mode = affine_tunable(placement);
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
-	bool fixed = false, together = false;
+	bool fixed = false, together = false, joins;
 	int node = NUMA_NO_NODE;
 
 	if (parent && !thread && affine_applies(current)) {
@@ -285,7 +286,10 @@ void affine_place_child(struct task_struct *p)
 	if (ae->command || affine_has_room(g, origin.node, thread))
 		origin.partners = AFFINE_ONE;
 
-	origin.tied = thread || together || (origin.partners && !fixed);
+	/* A process that spans nodes already gains nothing from one more thread here. */
+	origin.tied = together || (origin.partners && (thread || !fixed)) ||
+		      (thread && g && READ_ONCE(g->nr_members) + 1 >= affine_nr_threads(p));
+	joins = thread || origin.tied;
 	origin.forked = !thread;
 	origin.command = ae->command;
 	if (ae->command)
@@ -298,8 +302,8 @@ void affine_place_child(struct task_struct *p)
 	if (node == NUMA_NO_NODE) {
 		node = origin.node;
 		affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p), NULL);
-	} else if (!origin.tied || node != origin.node) {
-		origin.tied = false;
+	} else if (!joins || node != origin.node) {
+		joins = false;
 		ae->command = false;
 		why = thread ? AFFINE_WHY_THREAD : AFFINE_WHY_FORK;
 		if (node != origin.node)
@@ -307,7 +311,7 @@ void affine_place_child(struct task_struct *p)
 	}
 
 	/* The group of a task whose home has just been fixed may still be its old one. */
-	if (origin.tied && g && (!fixed || READ_ONCE(g->home) == node) &&
+	if (joins && g && (!fixed || READ_ONCE(g->home) == node) &&
 	    affine_group_join(p, g, NUMA_NO_NODE, why)) {
 		WRITE_ONCE(ae->depth, READ_ONCE(parent->depth) + !thread);
 		WRITE_ONCE(ae->with_threads, thread);

@@ -41,30 +41,6 @@ int affine_cpu_on(struct task_struct *p, int node)
 					       affine_span(p)));
 }
 
-/*
- * May the kernel choose @node as the home of @p, which is current or new? It must
- * be able to run there, and where its memory policy says if that is possible.
- */
-bool affine_eligible(struct task_struct *p, int node)
-{
-	struct mempolicy *pol = p->mempolicy;
-	int other;
-
-	if (!affine_can_run_on(p, node))
-		return false;
-
-	if (!pol || node_isset(node, pol->nodes) ||
-	    (pol->mode != MPOL_BIND && pol->mode != MPOL_PREFERRED &&
-	     pol->mode != MPOL_PREFERRED_MANY))
-		return true;
-
-	for_each_node_mask(other, pol->nodes) {
-		if (affine_can_run_on(p, other))
-			return false;
-	}
-	return true;
-}
-
 static nodemask_t *affine_mems_allowed(struct task_struct *p)
 {
 #ifdef CONFIG_CPUSETS
@@ -72,6 +48,41 @@ static nodemask_t *affine_mems_allowed(struct task_struct *p)
 #else
 	return &node_states[N_MEMORY];
 #endif
+}
+
+/* Can @p run on one of @nodes? */
+static bool affine_can_run_in(struct task_struct *p, const nodemask_t *nodes)
+{
+	int node;
+
+	for_each_node_mask(node, *nodes) {
+		if (affine_can_run_on(p, node))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * May the kernel choose @node as the home of @p, which is current or new? It must be
+ * able to run there, and where its memory policy or cpuset says if that is possible.
+ * A cpuset's memory rules out neither a named home nor a node that has none.
+ */
+bool affine_eligible(struct task_struct *p, int node)
+{
+	const nodemask_t *nodes = affine_mems_allowed(p);
+	struct mempolicy *pol = p->mempolicy;
+
+	if (!affine_can_run_on(p, node))
+		return false;
+
+	if (pol && (pol->mode == MPOL_BIND || pol->mode == MPOL_PREFERRED ||
+		    pol->mode == MPOL_PREFERRED_MANY))
+		nodes = &pol->nodes;
+	else if (!node_state(node, N_MEMORY) ||
+		 (READ_ONCE(p->affine->named) && node == affine_home(p)))
+		return true;
+
+	return node_isset(node, *nodes) || !affine_can_run_in(p, nodes);
 }
 
 bool affine_may_allocate(struct task_struct *p, int node)
