@@ -33,8 +33,10 @@ struct affine_pass {
 /* A command is tied to its script's files, as it was when it was placed, until it runs long. */
 static long affine_script_tie(struct task_struct *p)
 {
-	return p->affine->command ? affine_decay(AFFINE_ONE, READ_ONCE(p->se.sum_exec_runtime) / 4) :
-				    0;
+	if (!p->affine->command)
+		return 0;
+
+	return affine_decay(AFFINE_ONE, READ_ONCE(p->se.sum_exec_runtime) / 4);
 }
 
 static void affine_pass_view(struct task_struct *p, const struct affine_pass *pass, int node,
@@ -130,8 +132,9 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 			continue;
 
 		/* Among similar gains: the node that has rent paid, a near one, the current one. */
-		score = gain + (node == pass->rent->node) * AFFINE_ONE / 4 + (node == task_node(p)) -
-			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node));
+		score = gain + (node == pass->rent->node) * AFFINE_ONE / 4 -
+			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node)) +
+			(node == task_node(p));
 		if (score > best_score) {
 			best_score = score;
 			best_gain = pass->usable ? gain : AFFINE_ONE;
@@ -167,7 +170,7 @@ static void affine_weigh_memory(struct task_struct *p, struct affine_unit *unit,
 	unit->pages_follow = (!am || READ_ONCE(am->home) != NUMA_NO_NODE) &&
 			     affine_may_migrate(p);
 
-	/* The threads of a process that needs several nodes are taken to have pages of their own. */
+	/* In a process that needs several nodes, each thread is taken to have its own pages. */
 	if (am && !affine_fits(READ_ONCE(am->runnable), cores))
 		unit->memory_weight = 0;
 }
@@ -366,7 +369,7 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	struct sched_affine_entity *ae = p->affine;
 	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
 	int home = affine_home(p);
-	int cores;
+	int cores, most;
 
 	if (home == NUMA_NO_NODE || READ_ONCE(p->vfork_done))
 		return false;
@@ -388,17 +391,18 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	affine_balance_group(p, g, cores);
 
 	/* Beyond the imbalance that is tolerated, members are going to leave. */
-	WRITE_ONCE(ae->spills, !READ_ONCE(ae->fixed) && !READ_ONCE(ae->named) &&
-			       READ_ONCE(g->nr_running) >
-			       cores * (100 + affine_tunable(imbalance_pct)) / 100);
+	most = cores * (100 + affine_tunable(imbalance_pct)) / 100;
+	WRITE_ONCE(ae->spills, READ_ONCE(g->nr_running) > most && !READ_ONCE(ae->fixed) &&
+		   !READ_ONCE(ae->named));
 
 	if (READ_ONCE(g->nr_members) > 1 && !READ_ONCE(ae->fixed) && affine_home(p) == home)
 		affine_balance_member(p, g, home, cores, ran);
 	else
 		ae->rent = (struct affine_rent){ NUMA_NO_NODE };
 
-	return ae->spills || affine_partners_elsewhere(p) || ae->rent.node != NUMA_NO_NODE ||
-	       data_race(g->rent.node) != NUMA_NO_NODE ||
+	/* The group's rent is read without its lock, and only sets the time of the next pass. */
+	return data_race(g->rent.node) != NUMA_NO_NODE || ae->rent.node != NUMA_NO_NODE ||
+	       ae->spills || affine_partners_elsewhere(p) ||
 	       (ran < AFFINE_PASS_NS && READ_ONCE(g->nr_members) > 1);
 }
 

@@ -87,7 +87,7 @@ static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
 	if (remote && rq->cfs.h_nr_runnable <= AFFINE_SCAN_TASKS / 2)
 		return ran >= AFFINE_PASS_NS || (ae->cpu_bound && affine_just_arrived(p));
 
-	return ran >= AFFINE_PASS_NS && data_race(ae->new_partner);
+	return ran >= AFFINE_PASS_NS && READ_ONCE(ae->new_partner);
 }
 
 /* This can run on another CPU than that of @rq, and for a donor that is not running. */
@@ -213,7 +213,8 @@ void affine_drop_home(struct task_struct *p)
 	if (ae->home == NUMA_NO_NODE)
 		return;
 
-	affine_pool_transfer(ae->home, READ_ONCE(p->flags) & PF_EXITING ? NUMA_NO_NODE : task_node(p),
+	affine_pool_transfer(ae->home,
+			     READ_ONCE(p->flags) & PF_EXITING ? NUMA_NO_NODE : task_node(p),
 			     affine_task_demand(p), NULL);
 	affine_set_home(p, NUMA_NO_NODE, AFFINE_WHY_RUNNING);
 	WRITE_ONCE(ae->fixed, false);

@@ -37,7 +37,7 @@ affine_count_wakeup(struct sched_affine_entity *ae, pid_t pid, int weight)
 	}
 
 	*slot = (struct affine_partner){ pid, weight };
-	ae->new_partner = true;
+	WRITE_ONCE(ae->new_partner, true);
 	return false;
 }
 
@@ -98,7 +98,7 @@ struct affine_group *affine_update_ties(struct task_struct *p, u64 ran)
 	struct affine_ties ties = { .node = NUMA_NO_NODE };
 	int node[AFFINE_SCAN_TASKS], nr = 0;
 
-	ae->new_partner = false;
+	WRITE_ONCE(ae->new_partner, false);
 
 	guard(rcu)();
 

@@ -148,6 +148,7 @@ static bool affine_runs_script(struct task_struct *p, struct affine_group *g)
 
 static bool affine_has_one_child(struct task_struct *parent)
 {
+	/* Without tasklist_lock this is a hint. No pointer is followed. */
 	return data_race(list_is_singular(&parent->children));
 }
 
@@ -196,8 +197,10 @@ static void affine_place_launcher(void)
 	struct affine_group *g __free(affine_group) = affine_group_get(&current->affine->group);
 
 	if (g) {
+		long own = affine_task_demand(current).runnable;
+
 		guard(spinlock)(&g->lock);
-		WRITE_ONCE(g->runnable, max(g->runnable - affine_task_demand(current).runnable, 0L));
+		WRITE_ONCE(g->runnable, max(g->runnable - own, 0L));
 	}
 
 	guard(task_rq_lock)(current);
@@ -339,7 +342,10 @@ void affine_place_child(struct task_struct *p)
  */
 void affine_place_again(struct task_struct *p, bool exec)
 {
-	struct affine_origin origin = { .node = affine_home(p), .partners = !exec * AFFINE_ONE / 8 };
+	struct affine_origin origin = {
+		.node		= affine_home(p),
+		.partners	= exec ? 0 : AFFINE_ONE / 8,
+	};
 	enum affine_why why = exec ? AFFINE_WHY_EXEC : AFFINE_WHY_FORK;
 	struct sched_affine_entity *ae = p->affine;
 	struct affine_demand demand = affine_task_demand(p);

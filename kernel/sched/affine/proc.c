@@ -118,6 +118,7 @@ static void affine_show_pool(struct seq_file *m, int node)
 		   max(view.demand.load, 0L),
 		   (max(view.demand.runnable, 0L) + view.stolen) * 100 / AFFINE_ONE,
 		   atomic_read(&pool->nr_homed),
+		   /* An old value will do. */
 		   DIV_ROUND_CLOSEST(max(data_race(pool->remote.runnable), 0L), AFFINE_ONE),
 		   (view.available - min(view.available, view.reserve)) << (PAGE_SHIFT - 10));
 

@@ -23,6 +23,14 @@ struct affine_options {
 	struct task_struct	*local;		/* runs there at home, and has been away least */
 };
 
+/* Is the caller the first to set out for @cpu in this tick? */
+static bool affine_claim(int cpu)
+{
+	unsigned long now = jiffies;
+
+	return xchg(&per_cpu(affine_claimed, cpu), now) != now;
+}
+
 static long affine_time_away(struct task_struct *p)
 {
 	return READ_ONCE(p->affine->remote_deficit);
@@ -163,7 +171,7 @@ void affine_return(struct task_struct *p)
 	if (other) {
 		affine_swap(p, other, home, move);
 		put_task_struct(other);
-	} else if (cpu >= 0 && xchg(&per_cpu(affine_claimed, cpu), jiffies) != jiffies) {
+	} else if (cpu >= 0 && affine_claim(cpu)) {
 		WRITE_ONCE(p->affine->move, AFFINE_MOVE_ROOM);
 		migrate_task_to(p, cpu);
 	}

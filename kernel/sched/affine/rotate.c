@@ -44,7 +44,8 @@ void affine_update_mean_deficit(void)
 		unsigned int tasks = READ_ONCE(pool->nr_deficits);
 
 		/* An older sample is of a node on which no affine task has run since. */
-		if (!tasks || now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_IDLE_PASS_NS))
+		if (!tasks ||
+		    now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_IDLE_PASS_NS))
 			continue;
 
 		sum += READ_ONCE(pool->deficit);

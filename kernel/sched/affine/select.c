@@ -68,8 +68,9 @@ int affine_find_idle(struct task_struct *p, int home, int max_distance)
 	guard(irqsave)();
 	guard(rcu)();
 
-	/* Other CPUs keep changing the idle mask, so each candidate is probed. */
 	search.cpus = this_cpu_ptr(&affine_idle_mask);
+
+	/* Other CPUs keep changing the idle mask, so each candidate is probed. */
 	if (!data_race(cpumask_and(search.cpus, sched_idle_candidates(), p->cpus_ptr)) ||
 	    !cpumask_and(search.cpus, search.cpus, affine_span(p)))
 		return -1;

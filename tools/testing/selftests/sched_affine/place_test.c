@@ -81,7 +81,7 @@ static void *launch_daemon(void *job)
 	pid_t pid = fork();
 
 	if (!pid)
-		_exit(launch_orphan(job) != NULL);
+		_exit(!!launch_orphan(job));
 	wait_for(pid);
 	return NULL;
 }
