@@ -219,7 +219,8 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 }
 
 /* Apply the rule to the group of current, unless another member has just done so. */
-static void affine_balance_group(struct task_struct *p, struct affine_group *g, int cores)
+static void affine_balance_group(struct task_struct *p, struct affine_group *g, int cores,
+				 int declared)
 {
 	struct affine_pass pass = {
 		.ties.node	= p->affine->ties.node,
@@ -242,6 +243,10 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 		/* However many members run, an imbalance has to last longer than the copy. */
 		pass.ran = min_t(u64, g->ran, elapsed);
 		affine_weigh_memory(p, &pass.unit, cores);
+
+		/* A declaration counts as if all partners were on that node. */
+		if (declared != NUMA_NO_NODE)
+			pass.ties = (struct affine_ties){ .other = AFFINE_ONE, .node = declared };
 
 		if (affine_should_move(p, &pass))
 			affine_group_move(g, pass.node, pass.why);
@@ -310,8 +315,11 @@ static bool affine_may_join(struct task_struct *p, struct affine_group *g, int n
 				 affine_fits(view.demand.runnable + demand.runnable, view.cores)));
 }
 
-/* Let the behaviour of current overrule the reason for which it is in group @g. */
-static void affine_review_group(struct task_struct *p, struct affine_group *g, int home, u64 ran)
+/*
+ * Let the behaviour of current overrule the reason for which it is in group @g. Returns
+ * the other node on which its declared group has room for it, or NUMA_NO_NODE.
+ */
+static int affine_review_group(struct task_struct *p, struct affine_group *g, int home, u64 ran)
 {
 	struct sched_affine_entity *ae = p->affine;
 	struct affine_group *partner __free(affine_group) = affine_update_ties(p, ran);
@@ -322,33 +330,31 @@ static void affine_review_group(struct task_struct *p, struct affine_group *g, i
 		int node = READ_ONCE(declared->home);
 
 		if (declared == g || !affine_may_join(p, declared, node, home))
-			return;
+			return NUMA_NO_NODE;
+		if (node != home)
+			return node;
 
-		/* It gets to that node by the rule, as if all its partners were there. */
-		if (node == home) {
-			affine_group_join(p, declared, home, AFFINE_WHY_PROCESS);
-		} else {
-			WRITE_ONCE(ae->ties.other, AFFINE_ONE);
-			WRITE_ONCE(ae->ties.node, node);
-		}
-		return;
+		affine_group_join(p, declared, home, AFFINE_WHY_PROCESS);
+		return NUMA_NO_NODE;
 	}
 
 	if (affine_with_threads(p))
-		return;
+		return NUMA_NO_NODE;
 
 	/* The smaller group joins the larger, so that two partners do not change places. */
 	if (partner && READ_ONCE(partner->home) == home &&
 	    ((int)(READ_ONCE(partner->nr_members) - size) ?: (s64)(g->id - partner->id)) > 0 &&
 	    affine_may_join(p, partner, home, home)) {
 		affine_group_join(p, partner, home, AFFINE_WHY_TALK);
-		return;
+		return NUMA_NO_NODE;
 	}
 
 	/* A process that runs beside the others and does not wake them is a job of its own. */
 	if (size > 1 && !ae->ties.group && ran >= AFFINE_PASS_NS &&
 	    READ_ONCE(g->runnable) - affine_task_demand(p).runnable > AFFINE_ONE / 2)
 		affine_group_create(p, home, home, READ_ONCE(ae->why));
+
+	return NUMA_NO_NODE;
 }
 
 static bool affine_group_is_home(struct affine_group *g, struct task_struct *p)
@@ -369,7 +375,7 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	struct sched_affine_entity *ae = p->affine;
 	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
 	int home = affine_home(p);
-	int cores, most;
+	int cores, most, declared;
 
 	if (home == NUMA_NO_NODE || READ_ONCE(p->vfork_done))
 		return false;
@@ -384,11 +390,11 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	WRITE_ONCE(ae->pages, affine_mm_pages(p->mm) / affine_nr_threads(p));
 	cores = max(READ_ONCE(affine_pools[home].sample.cores), 1);
 
-	affine_review_group(p, g, home, ran);
+	declared = affine_review_group(p, g, home, ran);
 	if (rcu_access_pointer(ae->group) != g)
 		return true;
 
-	affine_balance_group(p, g, cores);
+	affine_balance_group(p, g, cores, declared);
 
 	/* Beyond the imbalance that is tolerated, members are going to leave. */
 	most = cores * (100 + affine_tunable(imbalance_pct)) / 100;
@@ -415,7 +421,9 @@ static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int 
 	       (!READ_ONCE(ae->named) || READ_ONCE(ae->home) == node) &&
 	       (affine_with_threads(t) ? READ_ONCE(ae->ties.home) :
 		READ_ONCE(ae->ties.home) + READ_ONCE(ae->ties.group)) < AFFINE_ONE / 2 &&
-	       affine_can_run_on(t, node);
+	       affine_can_run_on(t, node) &&
+	       (affine_may_allocate(t, node) || affine_home(t) == node ||
+		!node_state(node, N_MEMORY));
 }
 
 /**

@@ -14,7 +14,7 @@ struct affine_group {
 	unsigned int		nr_members;
 	long			runnable;	/* their demand at the last pass */
 	unsigned int		nr_running;	/* how many were runnable then */
-	bool			stays;		/* that pass could not move all of them */
+	bool			stays;		/* whoever made that pass could not move it */
 	u64			ran;		/* their run time since, as far as counted */
 	u64			last_pass;	/* local_clock() */
 	unsigned long		next_scan;	/* jiffies when it next considers all nodes */

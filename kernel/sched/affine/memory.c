@@ -16,7 +16,7 @@
  *                                             ^                       |
  *                                             +--------- (2) ---------+
  *
- *   (1) The home changes other than by an exec, in any state.
+ *   (1) The home changes other than by placement, in any state.
  *   (2) Having the pages elsewhere has cost as much as migrating them will. A move
  *       has paid already for those that do not fit in the cache, and naming a home
  *       for all. That counts only some time after the last migration, so that
@@ -35,7 +35,7 @@
 
 #define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
 
-/* A home that keeps changing has a process copy for one part in so many of its time. */
+/* After a migration, a new home pays nothing for so many times as long, up to a limit. */
 #define AFFINE_PREPAID_RATIO	64
 #define AFFINE_PREPAID_MAX	(2 * HZ)
 
@@ -352,8 +352,8 @@ bool affine_may_migrate(struct task_struct *p)
 }
 
 /*
- * The pages of current belong on @node. Naming it again has them tried again. If nobody
- * has weighed them for this home, as after an exec that failed, they may draw it back.
+ * The pages of current belong on @node. Naming it again has them tried again. A lone
+ * thread that was placed as if it had none, as by an exec that failed, may be drawn back.
  */
 static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am, int node)
 {
@@ -362,7 +362,8 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 
 	if (node != am->target || (rehomed && named && am->state != AFFINE_MEM_MIGRATING)) {
 		WRITE_ONCE(am->target, node);
-		affine_set_state(am, rehomed ? AFFINE_MEM_PENDING : AFFINE_MEM_SETTLED);
+		affine_set_state(am, rehomed || affine_nr_threads(p) > 1 ? AFFINE_MEM_PENDING :
+				 AFFINE_MEM_SETTLED);
 	}
 
 	if (rehomed && am->state == AFFINE_MEM_PENDING) {
@@ -446,7 +447,8 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 	int home = affine_home(current);
 
 	/* No page is migrated to a fixed home on which the task cannot run. */
-	if (home == NUMA_NO_NODE || (READ_ONCE(current->affine->fixed) &&
+	if (home == NUMA_NO_NODE || (task_node(current) != home &&
+				     READ_ONCE(current->affine->fixed) &&
 				     !affine_can_run_on(current, home)))
 		return false;
 

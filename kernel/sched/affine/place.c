@@ -3,10 +3,10 @@
  * Placement: the home of a task that has no memory yet, and so moves for free.
  *
  * Nothing is known of a new task but its ancestry. It shares its parent's pages, so
- * it is taken to be a partner, and joins the parent's group for as long as that has
+ * it is taken to be a partner, and joins the parent's group for as long as the node has
  * a core for each member. At an exec it drops those pages and is placed by itself,
- * unless it is the command of a script. Where a guess is wrong, balance.c corrects it
- * while the task is still small.
+ * unless it is the command of a script. At its first fork it leaves its siblings.
+ * Where a guess is wrong, balance.c corrects it while the task is still small.
  */
 #include "pool.h"
 #include "group.h"
@@ -49,11 +49,26 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	return cost;
 }
 
+/* The tasks of @node but current. Of other classes', only the CPUs that they use are known. */
+static long affine_count_tasks(int node, const struct affine_origin *origin)
+{
+	int homed = atomic_read(&affine_pools[node].nr_homed) - (node == origin->node);
+	int used = READ_ONCE(affine_pools[node].cpus_used);
+
+	if (node == origin->node && origin->tied)
+		return 0;
+
+	if (node == task_node(current) && READ_ONCE(current->se.avg.runnable_avg) > AFFINE_SLACK)
+		used--;
+
+	return max(homed, used);
+}
+
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, best_noise = 0, best_homed = 0, stay = LONG_MAX, noise;
+	long best_cost = 0, best_homed = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
 	int node, best = NUMA_NO_NODE;
 	struct affine_view view;
 
@@ -82,23 +97,18 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
 			continue;
 
-		/*
-		 * Within the noise, take the node with the fewest tasks that may yet wake up.
-		 * Of those in other classes, all that is known is how many CPUs they use.
-		 */
-		homed = max_t(long, READ_ONCE(affine_pools[node].cpus_used),
-			      atomic_read(&affine_pools[node].nr_homed) - (node == origin->node));
-		homed = origin->tied && node == origin->node ? 0 : homed * AFFINE_ONE / view.cpus;
+		/* Within the noise, take the node with the fewest tasks that may yet wake up. */
+		homed = affine_count_tasks(node, origin) * AFFINE_ONE / view.cpus;
+		limit = min(limit, cost + noise);
 
-		if (best != NUMA_NO_NODE && cost + noise >= best_cost &&
-		    (cost > best_cost + best_noise || homed > best_homed ||
+		if (best != NUMA_NO_NODE && best_cost <= limit &&
+		    (cost > limit || homed > best_homed ||
 		     (homed == best_homed &&
 		      node_distance(origin->node, node) >= node_distance(origin->node, best))))
 			continue;
 
 		best = node;
 		best_cost = cost;
-		best_noise = noise;
 		best_homed = homed;
 		*seen = view;
 	}
@@ -186,8 +196,8 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
 }
 
 /*
- * Current forks before it has done any work, as a subshell does. Place it as an exec
- * would, and leave the demand that was guessed for it to the child.
+ * Current forks before it has done any work, as a subshell does. Place it by itself if it
+ * has no threads, and leave the demand that was guessed for it to the child.
  */
 static void affine_place_launcher(void)
 {
@@ -213,8 +223,8 @@ static void affine_place_launcher(void)
 }
 
 /*
- * Current forks for the first time, so any members besides its ancestors are other jobs of
- * theirs. It leaves them, or its own commands would never be seen as those of a script.
+ * Current forks for the first time, so no member of its group is a job of its own. It leaves
+ * the others, or its commands would never be seen as a script's. Partners join it again.
  */
 static void affine_leave_siblings(void)
 {
@@ -286,7 +296,7 @@ void affine_place_child(struct task_struct *p)
 	affine_count_parent(&origin, current,
 			    ae->command || (!thread && affine_has_one_child(current)));
 
-	if (ae->command || affine_has_room(g, origin.node, thread))
+	if (ae->command || (affine_applies(p) && affine_has_room(g, origin.node, thread)))
 		origin.partners = AFFINE_ONE;
 
 	/* A process that spans nodes already gains nothing from one more thread here. */
