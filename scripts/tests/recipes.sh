@@ -37,6 +37,18 @@ database() {
 	expect 0 '' memory_on_node_1 $!
 }
 
+# Two ranks under a launcher, as mpirun starts them.
+processes_together() {
+	start affinectl run --together -- sh -c 'sleep 60 & echo $! >a; sleep 60 & echo $! >b; wait'
+	eventually test -s b
+	group=$(grep '^group ' /proc/$!/sched_affine)
+	for rank in "$(cat a)" "$(cat b)"; do
+		eventually grep -qx sleep "/proc/$rank/comm"
+		expect 0 '' grep -qx "$group" "/proc/$rank/sched_affine"
+		kill "$rank"
+	done
+}
+
 qemu_guest() {
 	start affinectl run --home 0 -- qemu-system-x86_64 -smp 2 -m 128 -nodefaults -display none \
 		-mem-prealloc -kernel /bzImage
@@ -52,4 +64,4 @@ container_entrypoint() {
 	expect 0 '^8$' ./entrypoint awk '{ print $41 }' /proc/self/stat
 }
 
-run_cases batch_job database qemu_guest container_entrypoint
+run_cases batch_job database processes_together qemu_guest container_entrypoint
