@@ -104,12 +104,14 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	long best_score = LONG_MIN, best_gain = 0;
 	struct affine_view home, dst, best;
 	nodemask_t nodes = NODE_MASK_NONE;
+	bool scan;
 	u64 price;
 	int node;
 
 	affine_pass_view(p, pass, pass->home, &home);
 
-	if (affine_scan_due(pass, &home))
+	scan = affine_scan_due(pass, &home);
+	if (scan)
 		nodes = node_states[N_CPU];
 	if (pass->rent->node != NUMA_NO_NODE)
 		node_set(pass->rent->node, nodes);
@@ -121,7 +123,7 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	pass->node = NUMA_NO_NODE;
 	for_each_node_mask(node, nodes) {
 		enum affine_why why;
-		long gain, score;
+		long gain, score, shortage;
 
 		if (!affine_eligible(p, node))
 			continue;
@@ -131,8 +133,13 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 		if (gain <= 0 && pass->usable)
 			continue;
 
+		/* Having borrowed a CPU is no reason to prefer a node that is short of memory. */
+		shortage = affine_shortage(&dst, 0);
+		if (shortage && !scan && node != pass->rent->node && node != pass->ties.node)
+			continue;
+
 		/* Among similar gains: the node that has rent paid, a near one, the current one. */
-		score = gain + (node == pass->rent->node) * AFFINE_ONE / 4 -
+		score = gain - shortage + (node == pass->rent->node) * AFFINE_ONE / 4 -
 			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node)) +
 			(node == task_node(p));
 		if (score > best_score) {

@@ -19,6 +19,7 @@ struct affine_origin {
 	bool			tied;		/* see affine_start_cost() */
 	bool			forked;		/* the task is a new process */
 	bool			command;	/* it is the next command of a script */
+	bool			settled;	/* it leaves only for a mostly idle node */
 	long			partners;	/* see struct affine_view */
 };
 
@@ -97,6 +98,10 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
 			continue;
 
+		if (node != origin->node && origin->settled &&
+		    2 * (view.demand.runnable + AFFINE_SLACK) > view.cpus * AFFINE_ONE)
+			continue;
+
 		/* Within the noise, take the node with the fewest tasks that may yet wake up. */
 		homed = affine_count_tasks(node, origin) * AFFINE_ONE / view.cpus;
 		limit = min(limit, cost + noise);
@@ -162,18 +167,22 @@ static bool affine_has_one_child(struct task_struct *parent)
 	return data_race(list_is_singular(&parent->children));
 }
 
-/* Current exits. If it was a short command that had a sibling, that was a pipeline. */
+/* Current exits. Tell its parent whether it leaves a job behind, or was in a short pipeline. */
 void affine_place_exit(struct task_struct *p)
 {
 	struct task_struct *parent;
 
-	if (!p->affine->command || READ_ONCE(p->se.sum_exec_runtime) > AFFINE_IDLE_PASS_NS)
-		return;
-
 	guard(rcu)();
 
 	parent = rcu_dereference(p->real_parent);
-	if (affine_of(parent) && !affine_has_one_child(parent))
+	if (!affine_of(parent) || !thread_group_leader(p))
+		return;
+
+	WRITE_ONCE(parent->affine->orphans,
+		   !list_empty(&p->children) || READ_ONCE(p->affine->orphans));
+
+	if (p->affine->command && READ_ONCE(p->se.sum_exec_runtime) <= AFFINE_IDLE_PASS_NS &&
+	    !affine_has_one_child(parent))
 		WRITE_ONCE(parent->affine->pipelines, true);
 }
 
@@ -203,15 +212,6 @@ static void affine_place_launcher(void)
 {
 	if (READ_ONCE(current->affine->depth) && affine_nr_threads(current) == 1)
 		affine_place_again(current, false);
-
-	struct affine_group *g __free(affine_group) = affine_group_get(&current->affine->group);
-
-	if (g) {
-		long own = affine_task_demand(current).runnable;
-
-		guard(spinlock)(&g->lock);
-		WRITE_ONCE(g->runnable, max(g->runnable - own, 0L));
-	}
 
 	guard(task_rq_lock)(current);
 
@@ -254,7 +254,8 @@ static bool affine_has_room(struct affine_group *g, int node, bool thread)
 		return affine_nr_threads(current) <= view.cores;
 
 	return g && READ_ONCE(g->nr_members) - READ_ONCE(current->affine->depth) <= view.cores &&
-	       affine_fits(view.demand.runnable - READ_ONCE(g->runnable) + AFFINE_ONE, view.cores);
+	       affine_fits(view.demand.runnable - affine_task_demand(current).runnable + AFFINE_ONE,
+			   view.cores);
 }
 
 /* Give the new task @p a home and a group. It may already have them from sched_setattr(). */
@@ -265,7 +266,7 @@ void affine_place_child(struct task_struct *p)
 	unsigned int mode = affine_tunable(placement);
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
-	bool fixed = false, together = false, joins;
+	bool fixed = false, together = false, detached, joins;
 	int node = NUMA_NO_NODE;
 
 	if (parent && !thread && affine_applies(current)) {
@@ -292,11 +293,15 @@ void affine_place_child(struct task_struct *p)
 	if (!affine_applies(p) || fixed || together)
 		mode = AFFINE_PLACE_NEVER;
 
-	ae->command = !thread && mode != AFFINE_PLACE_NEVER && g && affine_runs_script(p, g);
+	/* A parent whose last child has left a job behind is taken to be starting another. */
+	detached = !thread && parent && READ_ONCE(parent->orphans);
+	ae->command = !thread && !detached && mode != AFFINE_PLACE_NEVER && g &&
+		      affine_runs_script(p, g);
 	affine_count_parent(&origin, current,
 			    ae->command || (!thread && affine_has_one_child(current)));
 
-	if (ae->command || (affine_applies(p) && affine_has_room(g, origin.node, thread)))
+	if (ae->command ||
+	    (!detached && affine_applies(p) && affine_has_room(g, origin.node, thread)))
 		origin.partners = AFFINE_ONE;
 
 	/* A process that spans nodes already gains nothing from one more thread here. */
@@ -348,14 +353,11 @@ void affine_place_child(struct task_struct *p)
 
 /*
  * Current is about to @exec, which drops its memory unless it fails. Or it has little yet,
- * but may have written files, for which it stays unless another node is half emptier.
+ * but may have written files, for which it stays unless another node is mostly idle.
  */
 void affine_place_again(struct task_struct *p, bool exec)
 {
-	struct affine_origin origin = {
-		.node		= affine_home(p),
-		.partners	= exec ? 0 : AFFINE_ONE / 8,
-	};
+	struct affine_origin origin = { .node = affine_home(p), .settled = !exec };
 	enum affine_why why = exec ? AFFINE_WHY_EXEC : AFFINE_WHY_FORK;
 	struct sched_affine_entity *ae = p->affine;
 	struct affine_demand demand = affine_task_demand(p);

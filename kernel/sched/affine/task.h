@@ -92,9 +92,10 @@ struct sched_affine_entity {
 	unsigned int		depth;		/* how many members are its ancestors */
 	u64			counted;	/* what affine_group::ran includes */
 
-	/* By the task itself, or by its parent before it runs: */
+	/* By the task itself, by its parent before it runs, or by a child that exits: */
 	bool			command;	/* started as the next command of a script */
 	bool			has_forked;
+	bool			orphans;	/* its last child has left a job behind */
 	bool			pipelines;	/* it has run two short commands at a time */
 	unsigned long		placed;		/* jiffies until which an exec is no new start */
 	struct callback_head	work;		/* does what the tick must not */

@@ -166,10 +166,39 @@ static void tcp_clients_go_to_their_servers(void)
 	}
 
 	check_pairs(pairs, topo.nr_nodes);
-	for (int i = 0; i < topo.nr_nodes; i++) {
-		CHECK_EQ(task_stat(pairs[i].client, "group"), task_stat(pairs[i].server, "group"));
+	for (int i = 0; i < topo.nr_nodes; i++)
 		CHECK_EQ(task_stat(pairs[i].server, "home_changes"), 0);
+}
+
+/* On CPUs of their own, since tasks that take turns on one seldom leave its runqueue. */
+static void tcp_partners_become_one_group(void)
+{
+	struct pair *pair = shared_alloc(sizeof(*pair));
+	cpu_set_t half[2] = {}, cpus;
+
+	need_even_nodes(2, 4);
+	use_private_loopback();
+	connect_pair(pair);
+
+	node_cpuset(topo.node[0], &cpus);
+	for (int cpu = 0, nr = 0; cpu < CPU_SETSIZE; cpu++)
+		if (CPU_ISSET(cpu, &cpus))
+			CPU_SET(cpu, &half[nr++ % 2]);
+
+	start_server(pair, MIB);
+	if (!fork())
+		client_main(pair);
+	WAIT_FOR(pair->requests, 1000);
+
+	for (int i = 0; i < 2; i++) {
+		pid_t pid = i ? pair->client : pair->server;
+
+		CHECK(!sched_setaffinity(pid, sizeof(cpus), &half[i]));
+		CHECK_EQ(set_home(pid, topo.node[0], 0), 0);
 	}
+
+	CHECK_MAX("ms until they are", WAIT_FOR(task_stat(pair->client, "group") ==
+						task_stat(pair->server, "group"), 1000), 1000);
 }
 
 /* As pgbench and PostgreSQL: together they are too large for a node. */
@@ -227,6 +256,10 @@ static void collector_threads_do_not_split_a_process(void)
 	pthread_t thread;
 
 	need_even_nodes(2, 2);
+	for (int i = 0; i < topo.nr_nodes; i++)
+		if (node_meminfo_kb(topo.node[i], "MemFree") < 480 * 1024)
+			skip("needs room for the heap on each node");
+
 	set_numa_balancing(1);
 	enter_class();
 	homed = pools_sum("homed_tasks");
@@ -309,6 +342,7 @@ static const struct test tests[] = {
 	SCENARIO(pair_gathers, NULL),
 	SCENARIO(groups_gather, "attract=0"),
 	SCENARIO(tcp_clients_go_to_their_servers, "attract=0"),
+	CASE(tcp_partners_become_one_group, "attract=0"),
 	SCENARIO(client_threads_stay_with_their_backends, "attract=0"),
 	SCENARIO(collector_threads_do_not_split_a_process, "balance_interval_ms=0"),
 	CASE(threads_are_one_group_and_jobs_are_not, NULL),

@@ -92,7 +92,7 @@ static void light_job_gets_its_turns(void)
 
 /*
  * Two users fix their jobs to one node: one a job for each of its CPUs, and one a crowd.
- * Returns the CPU time of the few, and by how many percent more of theirs they are away.
+ * Returns the few's share of the CPUs, and by how many percent more of theirs they are away.
  */
 static double run_few_and_crowd(const char *groups[2], int policy, double *more_away)
 {
@@ -117,7 +117,7 @@ static double run_few_and_crowd(const char *groups[2], int policy, double *more_
 	}
 
 	jobs_stop();
-	return few_ns;
+	return few_ns / (6000 * MSEC) / topo.nr_cpus;
 }
 
 static void check_time_away(const char *crowd, const char *few)
@@ -126,11 +126,14 @@ static void check_time_away(const char *crowd, const char *few)
 	double normal, affine, more_away;
 
 	need_even_nodes(2, 2);
-	normal = run_few_and_crowd(groups, SCHED_OTHER, &more_away);
+
+	/* Among equal tasks, the share that fair gives to a few depends on where they land. */
+	normal = *few ? run_few_and_crowd(groups, SCHED_OTHER, &more_away) :
+		 1.0 / (1 + 2 * topo.nr_nodes);
 	affine = run_few_and_crowd(groups, POLICY_AFFINE, &more_away);
 
 	CHECK_RANGE("time away of the few less that of the crowd, %", more_away, -10, 10);
-	CHECK_MIN("CPU time of the few / theirs under SCHED_NORMAL", affine / normal, 0.9);
+	CHECK_MIN("CPU time of the few / their due", affine / normal, 0.9);
 }
 
 static void crowd_keeps_nobody_away(void)
