@@ -96,7 +96,8 @@ def overhead_cases() -> Iterator[Case]:
                        f"workload hackbench jobs={groups} steps={8000 // groups}", 2 * cost,
                        within(1.05), topology=topology)
             yield Case("scaling", f"{times} hogs a CPU",
-                       f"workload overhead work_ms=400 hogs={times}", 3 * cost, topology=topology)
+                       f"workload overhead work_ms=400 hogs={times}", 3 * cost,
+                       contenders=("affine", "fair", "fair-patched"), topology=topology)
 
     for name, knobs in (("64 MiB", "mib=64"), ("640 MiB", "mib=640"),
                         ("64 MiB and a sparse 1 TiB", "mib=64 sparse=1")):

@@ -403,8 +403,8 @@ bool affine_balance(struct task_struct *p, u64 ran)
 
 	affine_balance_group(p, g, cores, declared);
 
-	/* Beyond the imbalance that is tolerated, members are going to leave. */
-	most = cores * (100 + affine_tunable(imbalance_pct)) / 100;
+	/* Beyond the imbalance that is tolerated, or a parent about to wait, members will leave. */
+	most = cores + max(cores * affine_tunable(imbalance_pct) / 100, 1U);
 	WRITE_ONCE(ae->spills, READ_ONCE(g->nr_running) > most && !READ_ONCE(ae->fixed) &&
 		   !READ_ONCE(ae->named));
 

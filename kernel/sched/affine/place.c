@@ -8,6 +8,8 @@
  * unless it is the command of a script. At its first fork it leaves its siblings.
  * Where a guess is wrong, balance.c corrects it while the task is still small.
  */
+#include <linux/sched/clock.h>
+
 #include "pool.h"
 #include "group.h"
 #include "place.h"
@@ -360,7 +362,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 	struct affine_origin origin = { .node = affine_home(p), .settled = !exec };
 	enum affine_why why = exec ? AFFINE_WHY_EXEC : AFFINE_WHY_FORK;
 	struct sched_affine_entity *ae = p->affine;
-	struct affine_demand demand = affine_task_demand(p);
+	struct affine_demand demand;
 	int node;
 
 	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
@@ -375,6 +377,17 @@ void affine_place_again(struct task_struct *p, bool exec)
 	     time_before(jiffies, ae->placed) || affine_tunable(placement) == AFFINE_PLACE_NEVER))
 		return;
 
+	/* A task that has been held up since its fork may count for less in the sample. */
+	scoped_guard(task_rq_lock, p) {
+		if ((s64)(local_clock() - ae->correction.time) < AFFINE_PASS_NS / 2)
+			break;
+
+		WRITE_ONCE(ae->active, jiffies);
+		affine_pool_correct(p, task_node(p), AFFINE_AS_BEFORE);
+		affine_pool_expire(origin.node);
+	}
+
+	demand = affine_task_demand(p);
 	affine_demand_add(&origin.change, demand, -1);
 	scoped_guard(rcu) {
 		struct task_struct *parent = rcu_dereference(p->real_parent);

@@ -5,7 +5,8 @@
  * Fair's balancer moves nothing while the load is even, so the task moves itself. In
  * this order it takes an idle CPU at home, joins the tasks on a less loaded one,
  * changes places with a remote task there, or changes places with a task of the same
- * home that has been away for less time. One attempt is O(CPUs at home).
+ * home that has been away for less time. The last would keep starting a steal delay over,
+ * and is not done with one. One attempt is O(CPUs at home).
  */
 #include <linux/sched/task.h>
 
@@ -159,6 +160,7 @@ void affine_return(struct task_struct *p)
 		} else if (options.remote) {
 			other = get_task_struct(options.remote);
 		} else if (options.local && affine_turn_margin(true) &&
+			   !affine_tunable(steal_delay_ms) &&
 			   affine_time_away(p) - affine_time_away(options.local) >
 			   2 * affine_turn_margin(true)) {
 			other = get_task_struct(options.local);
