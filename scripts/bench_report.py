@@ -167,8 +167,9 @@ def main() -> None:
         plot(real, "Unmodified programs (simulated)", values, folder / "suite.png")
         lines += ["", "## The real suite", "", *ratios, "", "![The real suite](suite.png)"]
     lines += ["", "## Targets that are missed", "", *summary]
+    measured = {run.case for run in done}
     for row, (title, metrics_shown) in ROWS.items():
-        if shown := [case for case in cases if case.row == row]:
+        if shown := [case for case in cases if case.row == row and case in measured]:
             lines += ["", f"## {title}", "", *table(shown, metrics_shown.split(), values)]
             if row == "2002":
                 plot(shown, f"{title} (modelled)", values, folder / "2002.png")
