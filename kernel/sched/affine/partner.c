@@ -23,6 +23,7 @@
 /* From this count on, all of a task's run time is taken to depend on its partners. */
 #define AFFINE_WAKEUPS_FULL	(2 * AFFINE_WAKEUP_SYNC)
 
+/* If the key went off during a task's softirq, this stays set until the end of the next. */
 DEFINE_PER_CPU(bool, sched_affine_in_task_softirq);
 
 /* Returns whether @pid was a partner already. */

@@ -17,6 +17,7 @@
 /* What current has to do with the task that is placed. */
 struct affine_origin {
 	int			node;		/* its home */
+	int			parent;		/* its parent's home, if current is placed */
 	struct affine_demand	change;		/* the demand that is to come there, or to go */
 	bool			tied;		/* see affine_start_cost() */
 	bool			forked;		/* the task is a new process */
@@ -34,6 +35,7 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 {
 	bool tied = node == origin->node && origin->tied;
 	unsigned int pct = affine_tunable(imbalance_pct);
+	int nr_new = affine_pool_nr_new(node) - (node == affine_home(p));
 	struct affine_view view;
 	long cost;
 
@@ -45,26 +47,45 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 		view.partners = origin->partners;
 	}
 
+	/*
+	 * Tasks that are starting sleep on page faults and on each other's locks, and their
+	 * demand decays. They keep their CPUs, by too little to make a node look full.
+	 */
+	view.demand.runnable = max(view.demand.runnable,
+				   min(nr_new, view.cpus) * AFFINE_ONE - AFFINE_SLACK * 5 / 4);
+
 	cost = affine_start_cost(&view, affine_full_demand(p), tied, pct);
+
+	/* On a full node tasks wait, and no tick keeps their corrections up to date. */
+	if (!affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
+		view.demand.runnable += AFFINE_ONE - AFFINE_SLACK;
 	view.demand.runnable += AFFINE_SLACK;
 	*noise = affine_start_cost(&view, affine_full_demand(p), tied, pct) - cost;
 
 	return cost;
 }
 
-/* The tasks of @node but current. Of other classes', only the CPUs that they use are known. */
+/*
+ * The tasks of @node but current, in units of AFFINE_ONE. Of other classes', only the CPUs
+ * that they use are known.
+ */
 static long affine_count_tasks(int node, const struct affine_origin *origin)
 {
-	int homed = atomic_read(&affine_pools[node].nr_homed) - (node == origin->node);
-	int used = READ_ONCE(affine_pools[node].cpus_used);
+	struct affine_pool *pool = &affine_pools[node];
+	int homed = atomic_read(&pool->nr_homed) + atomic_read(&pool->nr_coming);
+	int used = READ_ONCE(pool->cpus_used);
 
-	if (node == origin->node && origin->tied)
-		return 0;
+	if (node == origin->node) {
+		if (origin->tied)
+			return 0;
 
-	if (node == task_node(current) && READ_ONCE(current->se.avg.runnable_avg) > AFFINE_SLACK)
-		used--;
+		homed--;
+		used -= node == task_node(current) &&
+			READ_ONCE(current->se.avg.runnable_avg) > AFFINE_SLACK;
+	}
 
-	return max(homed, used);
+	/* The parent is the most likely of them to go to sleep. */
+	return max(homed, used) * AFFINE_ONE - (node == origin->parent) * AFFINE_ONE / 2;
 }
 
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
@@ -105,7 +126,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 			continue;
 
 		/* Within the noise, take the node with the fewest tasks that may yet wake up. */
-		homed = affine_count_tasks(node, origin) * AFFINE_ONE / view.cpus;
+		homed = affine_count_tasks(node, origin) / view.cpus;
 		limit = min(limit, cost + noise);
 
 		if (best != NUMA_NO_NODE && best_cost <= limit &&
@@ -137,8 +158,13 @@ static int affine_place(struct task_struct *p, const struct affine_origin *origi
 
 		if (affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p),
 					 tries ? &seen : NULL))
-			return node;
+			break;
 	}
+
+	if (node != affine_home(p))
+		atomic_inc(&affine_pools[node].nr_coming);
+
+	return node;
 }
 
 /*
@@ -264,7 +290,7 @@ static bool affine_has_room(struct affine_group *g, int node, bool thread)
 void affine_place_child(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine, *parent = affine_of(current);
-	struct affine_origin origin = { .node = task_node(p) };
+	struct affine_origin origin = { .node = task_node(p), .parent = NUMA_NO_NODE };
 	unsigned int mode = affine_tunable(placement);
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
@@ -392,6 +418,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 	scoped_guard(rcu) {
 		struct task_struct *parent = rcu_dereference(p->real_parent);
 
+		origin.parent = affine_home(parent);
 		affine_count_parent(&origin, parent,
 				    !task_is_runnable(parent) || affine_has_one_child(parent));
 	}

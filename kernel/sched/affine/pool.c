@@ -172,8 +172,9 @@ static void affine_sample_add(int node, struct affine_demand d, int sign)
 	if (node != NUMA_NO_NODE) {
 		struct affine_demand *sum = &affine_pools[node].sample.demand;
 
-		WRITE_ONCE(sum->runnable, sum->runnable + sign * d.runnable);
-		WRITE_ONCE(sum->load, sum->load + sign * d.load);
+		/* A task can leave with more demand than the sample has for it. */
+		WRITE_ONCE(sum->runnable, max(sum->runnable + sign * d.runnable, 0L));
+		WRITE_ONCE(sum->load, max(sum->load + sign * d.load, 0L));
 	}
 }
 
@@ -214,6 +215,46 @@ bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 		raw_spin_unlock(&low->lock);
 
 	return valid;
+}
+
+static unsigned long affine_pool_period(void)
+{
+	return jiffies / (AFFINE_IDLE_PASS_NS / TICK_NSEC);
+}
+
+/* A task gets @node as its home, if @change is 1, or gives it up. Interrupts must be off. */
+void affine_pool_count(int node, int change)
+{
+	struct affine_pool *pool = &affine_pools[node];
+	int *count = pool->nr_new;
+	unsigned long age;
+
+	guard(raw_spinlock)(&pool->lock);
+
+	age = affine_pool_period() - pool->period;
+	if (age) {
+		WRITE_ONCE(count[1], age == 1 ? count[0] : 0);
+		WRITE_ONCE(count[0], 0);
+		WRITE_ONCE(pool->period, pool->period + age);
+	}
+
+	if (change < 0 && !*count)
+		count++;
+	WRITE_ONCE(*count, max(*count + change, 0));
+	atomic_add(change, &pool->nr_homed);
+
+	/* If a task that was placed here did not come, the next one makes up for it. */
+	if (change > 0)
+		atomic_dec_if_positive(&pool->nr_coming);
+}
+
+/* By how many tasks @node has grown in the last 0.1 to 0.2 s. */
+int affine_pool_nr_new(int node)
+{
+	struct affine_pool *pool = &affine_pools[node];
+	unsigned long age = affine_pool_period() - READ_ONCE(pool->period);
+
+	return age > 1 ? 0 : READ_ONCE(pool->nr_new[0]) + (age ? 0 : READ_ONCE(pool->nr_new[1]));
 }
 
 static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *curr)
@@ -288,7 +329,8 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 				 arch_scale_cpu_capacity(cpu);
 		demand = affine_rq_pelt(rq, curr);
 		affine_demand_add(&sample.demand, demand, 1);
-		cpus_used += demand.runnable > AFFINE_SLACK;
+		cpus_used += demand.runnable > AFFINE_SLACK && !is_idle_task(curr) &&
+			     !affine_of(curr);
 		capacity += READ_ONCE(rq->cpu_capacity);
 
 		if (affine_of(curr) && READ_ONCE(curr->affine->cpu_bound)) {

@@ -6,16 +6,19 @@
 
 /* The CPUs and memory of one node. A reader without the lock may mix two samples. */
 struct affine_pool {
-	raw_spinlock_t		lock;		/* for the next three, and writes to sample */
+	raw_spinlock_t		lock;		/* for the next five, and writes to sample */
 	struct affine_demand	homed;		/* the corrections that add to its demand */
 	struct affine_demand	remote;		/* those that take from it */
 	u64			decayed;	/* local_clock() to which they are decayed */
+	unsigned long		period;		/* see affine_pool_nr_new() */
+	int			nr_new[2];	/* in that period, and in the one before */
 	atomic_t		nr_homed;	/* live tasks whose home it is */
+	atomic_t		nr_coming;	/* placed there, and not yet in nr_homed */
 	atomic64_t		copy_after;	/* ktime before which no page may come */
 
 	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
 	struct affine_view	sample;		/* with the demand that came and went since */
-	unsigned int		cpus_used;	/* how many CPUs have more than noise */
+	unsigned int		cpus_used;	/* how many are busy with other classes */
 	unsigned long		capacity;	/* what real time and interrupts leave */
 	s64			deficit;	/* the sum for its running CPU-bound tasks */
 	long			least_deficit;
@@ -32,6 +35,8 @@ void affine_pool_correct(struct task_struct *p, int node, long expected);
 void affine_pool_renew(struct task_struct *p);
 bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 			  const struct affine_view *seen);
+void affine_pool_count(int node, int change);
+int affine_pool_nr_new(int node);
 void affine_pool_expire(int node);
 void affine_pool_read(int node, struct affine_view *view);
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view);
