@@ -280,6 +280,9 @@ static void named_home_survives_exec(void)
 	char line[32];
 
 	need_nodes(2);
+
+	/* The balancer is free to move a small task from there, if the exec is slow to come. */
+	set_tunable("balance_interval_ms", 0);
 	jobs_start_fixed(topo.cpus_on[topo.node[1]], topo.node[1]);
 	jobs_wait_ready();
 
