@@ -203,6 +203,9 @@ bool residency_sample(struct mm_struct *mm, unsigned long *cursor, residency_cou
 	};
 	bool done = residency_step(mm, &rw);
 
+	/* Pages left in this CPU's batch could not be isolated once the task has moved. */
+	lru_add_drain();
+
 	*cursor = rw.cursor;
 	return done;
 }

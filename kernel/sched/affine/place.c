@@ -72,20 +72,19 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 static long affine_count_tasks(int node, const struct affine_origin *origin)
 {
 	struct affine_pool *pool = &affine_pools[node];
-	int homed = atomic_read(&pool->nr_homed) + atomic_read(&pool->nr_coming);
-	int used = READ_ONCE(pool->cpus_used);
+	long homed = (atomic_read(&pool->nr_homed) + atomic_read(&pool->nr_coming)) * AFFINE_ONE;
 
 	if (node == origin->node) {
 		if (origin->tied)
 			return 0;
-
-		homed--;
-		used -= node == task_node(current) &&
-			READ_ONCE(current->se.avg.runnable_avg) > AFFINE_SLACK;
+		homed -= AFFINE_ONE;
 	}
 
 	/* The parent is the most likely of them to go to sleep. */
-	return max(homed, used) * AFFINE_ONE - (node == origin->parent) * AFFINE_ONE / 2;
+	if (node == origin->parent)
+		homed -= AFFINE_ONE / 2;
+
+	return max(homed, READ_ONCE(pool->cpus_used) * AFFINE_ONE);
 }
 
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */

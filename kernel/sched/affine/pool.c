@@ -329,8 +329,9 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 				 arch_scale_cpu_capacity(cpu);
 		demand = affine_rq_pelt(rq, curr);
 		affine_demand_add(&sample.demand, demand, 1);
-		cpus_used += demand.runnable > AFFINE_SLACK && !is_idle_task(curr) &&
-			     !affine_of(curr);
+		if (affine_of(curr))
+			demand.runnable -= READ_ONCE(curr->se.avg.runnable_avg);
+		cpus_used += demand.runnable > AFFINE_SLACK;
 		capacity += READ_ONCE(rq->cpu_capacity);
 
 		if (affine_of(curr) && READ_ONCE(curr->affine->cpu_bound)) {
