@@ -308,8 +308,8 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 	struct affine_view sample = {};
 	unsigned int nr_deficits = 0;
 	unsigned long capacity = 0;
-	unsigned int cpus_used = 0;
 	long least = LONG_MAX;
+	int cpus_used = 0;
 	s64 deficit = 0;
 	int cpu;
 

@@ -18,7 +18,7 @@ struct affine_pool {
 
 	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
 	struct affine_view	sample;		/* with the demand that came and went since */
-	unsigned int		cpus_used;	/* how many are busy with other classes */
+	int			cpus_used;	/* how many are busy with other classes */
 	unsigned long		capacity;	/* what real time and interrupts leave */
 	s64			deficit;	/* the sum for its running CPU-bound tasks */
 	long			least_deficit;

@@ -344,7 +344,7 @@ static const struct test tests[] = {
 	SCENARIO(tcp_clients_go_to_their_servers, "attract=0"),
 	CASE(tcp_partners_become_one_group, "attract=0"),
 	SCENARIO(client_threads_stay_with_their_backends, "attract=0"),
-	SCENARIO(collector_threads_do_not_split_a_process, "balance_interval_ms=0"),
+	SCENARIO(collector_threads_do_not_split_a_process, "enabled=0"),
 	CASE(threads_are_one_group_and_jobs_are_not, NULL),
 	CASE(declared_group_moves_whole, "balance_interval_ms=0"),
 	CASE(declared_group_splits_and_reunites, "balance_interval_ms=0"),

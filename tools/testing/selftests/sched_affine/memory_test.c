@@ -7,6 +7,7 @@
 #include <linux/mempolicy.h>
 #include <pthread.h>
 #include <stdalign.h>
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
@@ -177,6 +178,7 @@ static void naming_the_same_home_does_not_start_over(void)
 	struct area area;
 
 	start_on(FIRST, 0, &area, 64 * MIB, false);
+	CHECK_MAX("there at the start, %", area_share(&area, LAST), 0);
 	CHECK_MAX("ms until 90% are there",
 		  WORK_UNTIL(&area, set_home(0, LAST, HOME_FIXED) || area_share(&area, LAST) >= 90,
 			     2000), 2000);
@@ -263,7 +265,7 @@ static void hugetlb_pool_is_no_shortage(void)
 		skip("needs hugetlb pages of 2 MiB");
 
 	sleep_ms(100);
-	enter_class();
+	CHECK_EQ(set_home(0, FIRST, 0), 0);
 	jobs_start(topo.nr_nodes, &(struct job_spec){ .bytes = MIB / 4 });
 	jobs_wait_ready();
 	CHECK_MIN("jobs on that node", homed_on(LAST), 1);
@@ -374,22 +376,34 @@ static void *idle_thread(void *arg)
 	return arg;
 }
 
+static void *busy_then_idle_thread(void *idle)
+{
+	while (!atomic_load((atomic_bool *)idle))
+		;
+	return idle_thread(NULL);
+}
+
+/* The threads are busy while the process starts, so it is spread over the nodes. */
 static void process_with_idle_threads_gets_one_home(void)
 {
+	static atomic_bool idle;
 	pthread_t thread;
 
 	need_even_nodes(2, 3);
 	enter_class();
 
 	for (int i = 0; i < 2 * topo.nr_cpus; i++) {
-		pthread_create(&thread, NULL, idle_thread, NULL);
+		pthread_create(&thread, NULL, busy_then_idle_thread, &idle);
 		if (i % topo.nr_cpus == topo.nr_cpus - 1 || i == topo.nr_cpus)
 			job_start(&(struct job_spec){ .start = BY_THREAD });
 	}
 
+	CHECK(pool_stat(home_of(0), "homed_tasks") < 2 * topo.nr_cpus);
+	atomic_store(&idle, true);
 	sleep_ms(2500);
 	jobs_measure(500);
 	CHECK(home_of(0) >= 0 && homed_on(home_of(0)) == jobs_count());
+	CHECK(pool_stat(home_of(0), "homed_tasks") > 2 * topo.nr_cpus + jobs_count());
 	CHECK_MIN("local, %", local_pct(), 95);
 }
 
@@ -490,7 +504,7 @@ static const struct test tests[] = {
 	CASE(huge_pages_move_whole, "migrate_rate_mb_per_s=0"),
 	CASE(some_pages_never_move, "migrate_rate_mb_per_s=0"),
 	CASE(memory_of_two_processes_stays, NULL),
-	CASE(naming_the_same_home_does_not_start_over, "enabled=0"),
+	CASE(naming_the_same_home_does_not_start_over, "migrate_rate_mb_per_s=0"),
 	CASE(locked_pages_do_not_undo_a_named_home, NULL),
 	CASE(migration_is_rate_limited, "enabled=0"),
 	CASE(migration_stops_short_of_the_watermark, "migrate_rate_mb_per_s=0"),
