@@ -175,7 +175,13 @@ int sched_affine_fork(struct task_struct *p)
 		return 0;
 
 	p->affine = affine_entity_alloc(p);
-	return p->affine ? 0 : -ENOMEM;
+	if (!p->affine)
+		return -ENOMEM;
+
+	if (affine_of(current))
+		p->affine->generation = current->affine->generation + 1;
+
+	return 0;
 }
 
 /* Only now is the fork sure to succeed, and the child sure to exit. */

@@ -35,16 +35,21 @@ static bool affine_group_matches_home(struct task_struct *p)
 
 static unsigned int affine_check_pool(struct seq_file *m, int node)
 {
-	int homed = 0, on_record = atomic_read(&affine_pools[node].nr_homed);
+	int homed = 0, on_record = atomic_read(&affine_pools[node].nr_homed), peers = 0;
 	struct task_struct *g, *p;
 
 	for_each_process_thread(g, p)
 		homed += affine_home(p) == node;
 
-	if (homed != on_record)
-		seq_printf(m, "node %d: %d tasks, %d on record\n", node, homed, on_record);
+	for (int i = 0; i < AFFINE_GENERATIONS; i++)
+		peers += atomic_read(&affine_pools[node].nr_peers[i]);
 
-	return homed != on_record;
+	if (homed == on_record && homed == peers)
+		return 0;
+
+	seq_printf(m, "node %d: %d tasks, %d on record, %d by generation\n",
+		   node, homed, on_record, peers);
+	return 1;
 }
 
 /* Homes change with interrupts off, so none is half changed here. */

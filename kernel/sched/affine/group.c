@@ -65,9 +65,9 @@ void affine_set_home(struct task_struct *p, int node, enum affine_why why)
 			    READ_ONCE(p->__state) == TASK_NEW ? AFFINE_ONE : AFFINE_AS_BEFORE);
 
 	if (old != NUMA_NO_NODE)
-		affine_pool_count(old, -1);
+		affine_pool_count(p, old, -1);
 	if (node != NUMA_NO_NODE)
-		affine_pool_count(node, 1);
+		affine_pool_count(p, node, 1);
 	if (old != NUMA_NO_NODE && node != NUMA_NO_NODE)
 		ae->home_changes++;
 }

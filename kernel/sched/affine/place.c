@@ -17,10 +17,9 @@
 /* What current has to do with the task that is placed. */
 struct affine_origin {
 	int			node;		/* its home */
-	int			parent;		/* its parent's home, if current is placed */
 	struct affine_demand	change;		/* the demand that is to come there, or to go */
 	bool			tied;		/* see affine_start_cost() */
-	bool			forked;		/* the task is a new process */
+	bool			forked;		/* the task is a new process, and no job */
 	bool			command;	/* it is the next command of a script */
 	bool			settled;	/* it leaves only for a mostly idle node */
 	long			partners;	/* see struct affine_view */
@@ -66,33 +65,33 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 }
 
 /*
- * The tasks of @node but current, in units of AFFINE_ONE. Of other classes', only the CPUs
- * that they use are known.
+ * Of nodes that cost the same, @p takes the one with the lowest rank. That is the one with the
+ * fewest tasks of its own generation for each CPU: the jobs of one launcher tend to be alike,
+ * whereas the launcher waits and their commands come and go. Next, it is the one with the fewest
+ * tasks of any kind but current. Of other classes' tasks, only the CPUs that they use are known.
  */
-static long affine_count_tasks(int node, const struct affine_origin *origin)
+static u64 affine_rank(struct task_struct *p, int node, const struct affine_origin *origin,
+		       int cpus)
 {
 	struct affine_pool *pool = &affine_pools[node];
-	long homed = (atomic_read(&pool->nr_homed) + atomic_read(&pool->nr_coming)) * AFFINE_ONE;
+	int coming = atomic_read(&pool->nr_coming), used = READ_ONCE(pool->cpus_used);
+	int peers = atomic_read(affine_pool_peers(p, node)) + coming - (node == affine_home(p));
+	int tasks = atomic_read(&pool->nr_homed) + coming - (node == origin->node);
 
-	if (node == origin->node) {
-		if (origin->tied)
-			return 0;
-		homed -= AFFINE_ONE;
-	}
+	if (node == origin->node && origin->tied)
+		return 0;
 
-	/* The parent is the most likely of them to go to sleep. */
-	if (node == origin->parent)
-		homed -= AFFINE_ONE / 2;
-
-	return max(homed, READ_ONCE(pool->cpus_used) * AFFINE_ONE);
+	return div_u64((u64)max(peers, used) * AFFINE_ONE, cpus) << 32 |
+	       div_u64((u64)max(tasks, used) * AFFINE_ONE, cpus);
 }
 
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, best_homed = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
+	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
 	int node, best = NUMA_NO_NODE;
+	u64 rank, best_rank = 0;
 	struct affine_view view;
 
 	if (affine_eligible(p, origin->node)) {
@@ -105,7 +104,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 	}
 
 	for_each_node_state(node, N_CPU) {
-		long cost, homed;
+		long cost;
 
 		if (!affine_eligible(p, node))
 			continue;
@@ -124,19 +123,19 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		    2 * (view.demand.runnable + AFFINE_SLACK) > view.cpus * AFFINE_ONE)
 			continue;
 
-		/* Within the noise, take the node with the fewest tasks that may yet wake up. */
-		homed = affine_count_tasks(node, origin) / view.cpus;
+		/* Within the noise, the rank decides. */
+		rank = affine_rank(p, node, origin, view.cpus);
 		limit = min(limit, cost + noise);
 
 		if (best != NUMA_NO_NODE && best_cost <= limit &&
-		    (cost > limit || homed > best_homed ||
-		     (homed == best_homed &&
+		    (cost > limit || rank > best_rank ||
+		     (rank == best_rank &&
 		      node_distance(origin->node, node) >= node_distance(origin->node, best))))
 			continue;
 
 		best = node;
 		best_cost = cost;
-		best_homed = homed;
+		best_rank = rank;
 		*seen = view;
 	}
 
@@ -205,8 +204,8 @@ void affine_place_exit(struct task_struct *p)
 	if (!affine_of(parent) || !thread_group_leader(p))
 		return;
 
-	WRITE_ONCE(parent->affine->orphans,
-		   !list_empty(&p->children) || READ_ONCE(p->affine->orphans));
+	WRITE_ONCE(parent->affine->starts_jobs,
+		   !list_empty(&p->children) || READ_ONCE(p->affine->starts_jobs));
 
 	if (p->affine->command && READ_ONCE(p->se.sum_exec_runtime) <= AFFINE_IDLE_PASS_NS &&
 	    !affine_has_one_child(parent))
@@ -231,13 +230,30 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
 	}
 }
 
+/* If the parent of current still runs, tell it that it starts jobs, and return true. */
+static bool affine_notify_launcher(void)
+{
+	struct task_struct *parent;
+
+	guard(rcu)();
+
+	parent = rcu_dereference(current->real_parent);
+	if (!affine_of(parent) || !task_is_runnable(parent))
+		return false;
+
+	WRITE_ONCE(parent->affine->starts_jobs, true);
+	return true;
+}
+
 /*
- * Current forks before it has done any work, as a subshell does. Place it by itself if it
- * has no threads, and leave the demand that was guessed for it to the child.
+ * Current forks before it has done any work, as a subshell does. If it has no threads it is a
+ * job, and is placed by itself. But while its parent may start more jobs, the idle nodes are left
+ * to those, which have written no files yet. The demand that was guessed for it goes to the child.
  */
 static void affine_place_launcher(void)
 {
-	if (READ_ONCE(current->affine->depth) && affine_nr_threads(current) == 1)
+	if (affine_nr_threads(current) == 1 && !affine_notify_launcher() &&
+	    READ_ONCE(current->affine->depth))
 		affine_place_again(current, false);
 
 	guard(task_rq_lock)(current);
@@ -289,7 +305,7 @@ static bool affine_has_room(struct affine_group *g, int node, bool thread)
 void affine_place_child(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine, *parent = affine_of(current);
-	struct affine_origin origin = { .node = task_node(p), .parent = NUMA_NO_NODE };
+	struct affine_origin origin = { .node = task_node(p) };
 	unsigned int mode = affine_tunable(placement);
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
@@ -320,8 +336,8 @@ void affine_place_child(struct task_struct *p)
 	if (!affine_applies(p) || fixed || together)
 		mode = AFFINE_PLACE_NEVER;
 
-	/* A parent whose last child has left a job behind is taken to be starting another. */
-	detached = !thread && parent && READ_ONCE(parent->orphans);
+	/* A parent whose last child was a job of its own is taken to be starting another. */
+	detached = !thread && parent && READ_ONCE(parent->starts_jobs);
 	ae->command = !thread && !detached && mode != AFFINE_PLACE_NEVER && g &&
 		      affine_runs_script(p, g);
 	affine_count_parent(&origin, current,
@@ -335,7 +351,7 @@ void affine_place_child(struct task_struct *p)
 	origin.tied = together || (origin.partners && (thread || !fixed)) ||
 		      (thread && g && READ_ONCE(g->nr_members) + 1 >= affine_nr_threads(p));
 	joins = thread || origin.tied;
-	origin.forked = !thread;
+	origin.forked = !thread && !detached;
 	origin.command = ae->command;
 	if (ae->command)
 		why = AFFINE_WHY_SCRIPT;
@@ -417,7 +433,6 @@ void affine_place_again(struct task_struct *p, bool exec)
 	scoped_guard(rcu) {
 		struct task_struct *parent = rcu_dereference(p->real_parent);
 
-		origin.parent = affine_home(parent);
 		affine_count_parent(&origin, parent,
 				    !task_is_runnable(parent) || affine_has_one_child(parent));
 	}

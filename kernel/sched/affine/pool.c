@@ -222,8 +222,8 @@ static unsigned long affine_pool_period(void)
 	return jiffies / (AFFINE_IDLE_PASS_NS / TICK_NSEC);
 }
 
-/* A task gets @node as its home, if @change is 1, or gives it up. Interrupts must be off. */
-void affine_pool_count(int node, int change)
+/* @p gets @node as its home, if @change is 1, or gives it up. Interrupts must be off. */
+void affine_pool_count(struct task_struct *p, int node, int change)
 {
 	struct affine_pool *pool = &affine_pools[node];
 	int *count = pool->nr_new;
@@ -242,6 +242,7 @@ void affine_pool_count(int node, int change)
 		count++;
 	WRITE_ONCE(*count, max(*count + change, 0));
 	atomic_add(change, &pool->nr_homed);
+	atomic_add(change, affine_pool_peers(p, node));
 
 	/* If a task that was placed here did not come, the next one makes up for it. */
 	if (change > 0)

@@ -4,6 +4,9 @@
 
 #include "task.h"
 
+/* Enough to tell a job from its launcher, its commands and their children. */
+#define AFFINE_GENERATIONS	4
+
 /* The CPUs and memory of one node. A reader without the lock may mix two samples. */
 struct affine_pool {
 	raw_spinlock_t		lock;		/* for the next five, and writes to sample */
@@ -13,6 +16,7 @@ struct affine_pool {
 	unsigned long		period;		/* see affine_pool_nr_new() */
 	int			nr_new[2];	/* in that period, and in the one before */
 	atomic_t		nr_homed;	/* live tasks whose home it is */
+	atomic_t		nr_peers[AFFINE_GENERATIONS]; /* the same, by generation */
 	atomic_t		nr_coming;	/* placed there, and not yet in nr_homed */
 	atomic64_t		copy_after;	/* ktime before which no page may come */
 
@@ -35,11 +39,17 @@ void affine_pool_correct(struct task_struct *p, int node, long expected);
 void affine_pool_renew(struct task_struct *p);
 bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 			  const struct affine_view *seen);
-void affine_pool_count(int node, int change);
+void affine_pool_count(struct task_struct *p, int node, int change);
 int affine_pool_nr_new(int node);
 void affine_pool_expire(int node);
 void affine_pool_read(int node, struct affine_view *view);
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view);
+
+/* How many tasks of the generation of @p have their home on @node. */
+static inline atomic_t *affine_pool_peers(struct task_struct *p, int node)
+{
+	return &affine_pools[node].nr_peers[p->affine->generation % AFFINE_GENERATIONS];
+}
 
 /* The demand of @p if it were always runnable. */
 static inline struct affine_demand affine_full_demand(struct task_struct *p)

@@ -66,6 +66,7 @@ struct affine_ties {
  */
 struct sched_affine_entity {
 	struct task_struct	*task;
+	unsigned int		generation;	/* its creator's plus one; never changes */
 
 	/* Under task_rq_lock(): */
 	int			home;		/* NUMA_NO_NODE under another policy */
@@ -92,10 +93,10 @@ struct sched_affine_entity {
 	unsigned int		depth;		/* how many members are its ancestors */
 	u64			counted;	/* what affine_group::ran includes */
 
-	/* By the task itself, by its parent before it runs, or by a child that exits: */
+	/* By the task itself, by its parent before it runs, or by one of its children: */
 	bool			command;	/* started as the next command of a script */
 	bool			has_forked;
-	bool			orphans;	/* its last child has left a job behind */
+	bool			starts_jobs;	/* its next child is placed by itself */
 	bool			pipelines;	/* it has run two short commands at a time */
 	unsigned long		placed;		/* jiffies until which an exec is no new start */
 	struct callback_head	work;		/* does what the tick must not */
