@@ -113,7 +113,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 
 		/*
 		 * A child leaves the pages that it shares with its parent for a full node only
-		 * beyond the tolerated imbalance. That does not last as long as a command.
+		 * beyond the tolerated imbalance. That does not last as long as a command, and
+		 * does not apply to a job.
 		 */
 		if (node != origin->node && view.demand.runnable / view.cpus >= stay &&
 		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
@@ -230,7 +231,10 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
 	}
 }
 
-/* If the parent of current still runs, tell it that it starts jobs, and return true. */
+/*
+ * If the parent of current is runnable, tell it that it starts jobs, and return true. One that
+ * is known to run pipelines is more likely to be forking the next stage.
+ */
 static bool affine_notify_launcher(void)
 {
 	struct task_struct *parent;
@@ -238,7 +242,8 @@ static bool affine_notify_launcher(void)
 	guard(rcu)();
 
 	parent = rcu_dereference(current->real_parent);
-	if (!affine_of(parent) || !task_is_runnable(parent))
+	if (!affine_of(parent) || !task_is_runnable(parent) ||
+	    READ_ONCE(parent->affine->pipelines))
 		return false;
 
 	WRITE_ONCE(parent->affine->starts_jobs, true);
@@ -247,13 +252,14 @@ static bool affine_notify_launcher(void)
 
 /*
  * Current forks before it has done any work, as a subshell does. If it has no threads it is a
- * job, and is placed by itself. But while its parent may start more jobs, the idle nodes are left
- * to those, which have written no files yet. The demand that was guessed for it goes to the child.
+ * job, and its first fork places it by itself. But while its parent may start more jobs, the idle
+ * nodes are left to those, which have written no files yet. The demand that was guessed for
+ * current goes to the child.
  */
 static void affine_place_launcher(void)
 {
-	if (affine_nr_threads(current) == 1 && !affine_notify_launcher() &&
-	    READ_ONCE(current->affine->depth))
+	if (!current->affine->has_forked && affine_nr_threads(current) == 1 &&
+	    !affine_notify_launcher() && READ_ONCE(current->affine->depth))
 		affine_place_again(current, false);
 
 	guard(task_rq_lock)(current);
@@ -336,7 +342,7 @@ void affine_place_child(struct task_struct *p)
 	if (!affine_applies(p) || fixed || together)
 		mode = AFFINE_PLACE_NEVER;
 
-	/* A parent whose last child was a job of its own is taken to be starting another. */
+	/* A parent that has just started a job is taken to be starting another. */
 	detached = !thread && parent && READ_ONCE(parent->starts_jobs);
 	ae->command = !thread && !detached && mode != AFFINE_PLACE_NEVER && g &&
 		      affine_runs_script(p, g);
@@ -408,6 +414,9 @@ void affine_place_again(struct task_struct *p, bool exec)
 
 	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
 	bool alone = g && READ_ONCE(g->nr_members) == 1;
+
+	if (exec)
+		WRITE_ONCE(ae->starts_jobs, false);
 
 	if (origin.node == NUMA_NO_NODE || READ_ONCE(ae->fixed))
 		return;
