@@ -81,7 +81,7 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 	if (node == origin->node && origin->tied)
 		return 0;
 
-	return div_u64((u64)max(peers, used) * AFFINE_ONE, cpus) << 32 |
+	return div_u64((u64)max(peers, 0) * AFFINE_ONE, cpus) << 32 |
 	       div_u64((u64)max(tasks, used) * AFFINE_ONE, cpus);
 }
 
