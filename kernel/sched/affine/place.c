@@ -64,25 +64,42 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	return cost;
 }
 
+/* How many other tasks of the generation of @p have their home on @node. */
+static int affine_nr_peers(struct task_struct *p, int node)
+{
+	return atomic_read(affine_pool_peers(p, node)) - (node == affine_home(p));
+}
+
+static bool affine_has_peers(struct task_struct *p)
+{
+	int node;
+
+	for_each_node_state(node, N_CPU)
+		if (affine_nr_peers(p, node) > 0)
+			return true;
+
+	return false;
+}
+
 /*
- * Of nodes that cost the same, @p takes the one with the lowest rank. That is the one with the
- * fewest tasks of its own generation for each CPU: the jobs of one launcher tend to be alike,
+ * Of nodes that cost the same, @p takes the one with the lowest rank. If it @has_peers, that is
+ * the one with the fewest of them for each CPU: the jobs of one launcher tend to be alike,
  * whereas the launcher waits and their commands come and go. Next, it is the one with the fewest
  * tasks of any kind but current. Of other classes' tasks, only the CPUs that they use are known.
  */
 static u64 affine_rank(struct task_struct *p, int node, const struct affine_origin *origin,
-		       int cpus)
+		       int cpus, bool has_peers)
 {
 	struct affine_pool *pool = &affine_pools[node];
 	int coming = atomic_read(&pool->nr_coming), used = READ_ONCE(pool->cpus_used);
-	int peers = atomic_read(affine_pool_peers(p, node)) + coming - (node == affine_home(p));
-	int tasks = atomic_read(&pool->nr_homed) + coming - (node == origin->node);
+	int peers = has_peers ? max(affine_nr_peers(p, node) + coming, used) : 0;
+	int tasks = max(atomic_read(&pool->nr_homed) + coming - (node == origin->node), used);
 
 	if (node == origin->node && origin->tied)
 		return 0;
 
-	return div_u64((u64)max(peers, 0) * AFFINE_ONE, cpus) << 32 |
-	       div_u64((u64)max(tasks, used) * AFFINE_ONE, cpus);
+	return div_u64((u64)peers * AFFINE_ONE, cpus) << 32 |
+	       div_u64((u64)tasks * AFFINE_ONE, cpus);
 }
 
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
@@ -93,6 +110,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 	int node, best = NUMA_NO_NODE;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
+	bool has_peers;
 
 	if (affine_eligible(p, origin->node)) {
 		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
@@ -102,6 +120,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
 		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
 	}
+
+	has_peers = affine_has_peers(p);
 
 	for_each_node_state(node, N_CPU) {
 		long cost;
@@ -125,7 +145,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 			continue;
 
 		/* Within the noise, the rank decides. */
-		rank = affine_rank(p, node, origin, view.cpus);
+		rank = affine_rank(p, node, origin, view.cpus, has_peers);
 		limit = min(limit, cost + noise);
 
 		if (best != NUMA_NO_NODE && best_cost <= limit &&
