@@ -142,8 +142,13 @@ void affine_pool_correct(struct task_struct *p, int node, long expected)
 	}
 
 	/* A task that cannot get home belongs where it is. */
-	if (new.home != NUMA_NO_NODE && new.home != node && affine_can_run_on(p, new.home))
+	if (new.home != NUMA_NO_NODE && new.home != node && affine_can_run_on(p, new.home)) {
 		new.remote = affine_task_pelt(p);
+
+		/* Add half of what decays until affine_pool_renew(), so that the mean is right. */
+		new.remote.runnable += new.remote.runnable / 12;
+		new.remote.load += new.remote.load / 12;
+	}
 
 	ae->correction = new;
 
@@ -156,7 +161,7 @@ void affine_pool_correct(struct task_struct *p, int node, long expected)
 	affine_pool_apply(&new, 1);
 }
 
-/* At a tick of @p. In a fifth of a half-life, a correction decays by 13%. */
+/* At a tick of @p. In a fifth of a half-life, rounded up to ticks, a correction decays by 1/6. */
 void affine_pool_renew(struct task_struct *p)
 {
 	struct affine_correction *c = &p->affine->correction;
