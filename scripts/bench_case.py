@@ -29,6 +29,7 @@ CONTENDERS = {
     "C": Contender(numa_balancing=0, sysctls=VARIANT_C),
     "D": Contender(numa_balancing=0, sysctls=VARIANT_D),
     "E": Contender(numa_balancing=0, sysctls=VARIANT_D + " follow_memory=1"),
+    "unlimited": Contender(sysctls="migrate_rate_mb_per_s=65536"),
     "no-following": Contender(sysctls="follow_memory=0"),
 }
 

@@ -16,6 +16,7 @@ ROWS = {
     "scripts": ("Shell scripts", REAL),
     "hackbench": ("hackbench", REAL),
     "postgres": ("PostgreSQL with pgbench -S", REAL),
+    "memfd": ("memhog on a memfd", REAL),
     "redis": ("Redis", REAL),
     "openmp": ("OpenMP: par2", REAL),
     "mpi": ("MPI: PT-Scotch", REAL),
@@ -23,6 +24,7 @@ ROWS = {
     "overhead": ("Overhead, in instructions", "time_s"),
     "scaling": ("Scaling", "time_s lost_pct"),
     "sampling": ("The residency sample", "lost_pct mmap_lock_us"),
+    "copying": ("Migration without a rate limit, beside migrate_pages(2)", "time_s mib_per_s"),
     "hogs": ("A modelled build beside nice 19 hogs", "time_s hog_cpu_s"),
     "frames": ("A modelled frame loop", "frames_per_s p99_wakeup_us"),
     "2002": ("The 2002 variants", "time_s"),
@@ -63,6 +65,8 @@ def real_cases(n: int) -> Iterator[Case]:
         yield real("postgres", f"4 clients, {label}", f"postgres {way} 4 200")
         yield real("postgres", f"N clients, {label}", f"postgres {way} {n} 150",
                    headline=way == "tcp")
+    yield real("postgres", "2 instances of 4 clients", "postgres unix 4 200 2")
+    yield real("memfd", "its pool is crowded", "memfd 8 40")
     yield real("redis", "4 servers", "redis 2000", headline=True)
     yield real("openmp", "1 wide job", "openmp 1 96")
     yield real("openmp", "4 narrow jobs", "openmp 4 24", headline=True)
@@ -104,6 +108,12 @@ def overhead_cases() -> Iterator[Case]:
         yield Case("sampling", name, f"workload overhead work_ms=600 {knobs}", 5,
                    (Target("lost_pct", "<=", 0.5, ("no-following",), added=True),),
                    ("affine", "no-following"))
+
+    for name, knobs in (("64 MiB", "mib=64"), ("640 MiB", "mib=640"),
+                        ("640 MiB in huge pages", "mib=640 huge=1")):
+        yield Case("copying", name, f"workload migrate {knobs}", 5,
+                   (Target("mib_per_s", ">=", 0.7, ("fair-patched",), "unlimited"),),
+                   ("unlimited", "fair-patched"))
 
 
 def variant_cases() -> Iterator[Case]:

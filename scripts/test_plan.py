@@ -99,6 +99,10 @@ def proven(suite: str, cases: str) -> tuple[str, ...]:
     return (f"{suite} {cases}", f"{suite} --feature-off {cases}")
 
 
+def on_disk(name: str, command: str, slow: bool = False) -> Part:
+    return Part(name, Guest(drive=DISK), (f"{ON_DISK} && {command}",), slow)
+
+
 def machine(name: str, topology: str, cases: str) -> Part:
     return Part(name, Guest(topology), proven("machine_test", cases), slow=True)
 
@@ -117,6 +121,12 @@ SUITES = ("abi_test", "place_test", "balance_test", "alloc_test", "memory_test",
 
 # The memory cases that do not choose a mode of NUMA balancing themselves.
 ANY_MODE = but("memory_test", "hinting")
+
+# An empty disk, which is gone with the guest, as the working directory and for swap.
+DISK = "file.driver=null-co,file.size=2G,file.read-zeroes=on,snapshot=on"
+ON_DISK = ("mke2fs -b 4096 -i 1048576 /dev/vda >/dev/null && mount -t ext4 /dev/vda /tmp && cd /tmp"
+           " && dd if=/dev/zero of=swap bs=1M count=64 2>/dev/null && chmod 600 swap"
+           " && mkswap swap >/dev/null && swapon swap")
 
 QEMU = ("qemu-system-x86_64", "/usr/share/seabios", "/usr/share/qemu",
         "/usr/lib/x86_64-linux-gnu/qemu/accel-tcg-x86_64.so")
@@ -154,6 +164,15 @@ PARTS = [
     timed("xeon", "far_memory_is_slower one_node_has_limited_bandwidth"),
     timed("epyc", "far_memory_is_slower one_node_has_limited_bandwidth"),
     timed("flat", "far_memory_is_free bandwidth_is_unlimited"),
+    on_disk("segments-off", "segment_test --feature-off", slow=True),
+    on_disk("migration-off", but("migrate_test", "tier").replace(" ", " --feature-off ", 1),
+            slow=True),
+    Part("tiers", Guest("2,2,0/mem=1024/slow=4"),
+         proven("migrate_test", "$(migrate_test --list | grep tier)"), slow=True),
+    on_disk("mglru", "echo y >/sys/kernel/mm/lru_gen/enabled"
+            " && migrate_test $(migrate_test --list | grep cache)"),
+    on_disk("segments", "segment_test"),
+    on_disk("migration", but("migrate_test", "tier")),
     Part("shapes", Guest(), ("shape_test", "turn_test")),
     Part("groups", Guest("4x4/mem=768"), ("group_test",)),
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
@@ -164,6 +183,7 @@ PARTS = [
          ("affinectl_test.sh", "released_affinectl_test.sh", "trace_test.sh")),
     Part("4x2", Guest("4x2"),
          ("place_test forked_jobs_spread_evenly", "isolation_test cpuset_moves_take_the_home_along",
+          "segment_test ranks_that_fit_get_a_node",
           "hotplug_test node_goes_and_comes_back homes_survive_suspend",
           *proven("hotplug_test", "sleeper_on_an_offline_cpu_moves_with_its_process"))),
     Part("2x4", Guest("2x4/mem=768"),

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 HELP = """NODESxCPUS, such as 4x4, or a list of nodes, such as 2,6,0. A node is CPUS or
 CPUS:MIB, and has 512 MiB unless told. Then, each after a '/': mem=MIB for every node;
 smt=THREADS a core; llc=CACHES a node; snc=NODES a socket, at distance 16 from each other
-and 24 from the rest; dimm=MIB of removable memory on the last node."""
+and 24 from the rest; dimm=MIB of removable memory on the last node; slow=FACTOR by which
+the memory of the nodes without CPUs is slower, as the firmware's HMAT tells it."""
 
 
 @dataclass(frozen=True)
@@ -18,6 +19,17 @@ class Topology:
     llc: int = 1
     snc: int = 0
     dimm: int = 0
+    slow: int = 0
+
+    def hmat_options(self) -> list[str]:
+        options = ["-machine", "hmat=on"]
+        for source in (node for node, count in enumerate(self.cpus) if count):
+            for target in (node for node, mib in enumerate(self.mib) if mib):
+                factor = 1 if self.cpus[target] else self.slow
+                link = f"hmat-lb,initiator={source},target={target},hierarchy=memory,data-type="
+                options += ["-numa", f"{link}access-latency,latency={100 * factor}",
+                            "-numa", f"{link}access-bandwidth,bandwidth={10240 // factor}M"]
+        return options
 
     def qemu_options(self) -> list[str]:
         # Each socket has a cache of its own, and none may span two nodes.
@@ -48,13 +60,13 @@ class Topology:
             for b in range(a):
                 distance = 16 if a // self.snc == b // self.snc else 24
                 options += ["-numa", f"dist,src={a},dst={b},val={distance}"]
-        return options
+        return options + (self.hmat_options() if self.slow else [])
 
 
 def parse(text: str) -> Topology:
     """Raises ValueError, with the reason, if text describes no machine."""
     shape, *rest = text.split("/")
-    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0}
+    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0, "slow": 0}
     for option in rest:
         key, _, value = option.partition("=")
         if key not in options or not value.isdecimal() or not int(value):
@@ -75,4 +87,5 @@ def parse(text: str) -> Topology:
                          "and at least 128 MiB")
     if any(count % (options["smt"] * options["llc"]) for count in cpus):
         raise ValueError(f"topology '{text}': a node's CPUs must divide into its caches and cores")
-    return Topology(cpus, mib, options["smt"], options["llc"], options["snc"], options["dimm"])
+    return Topology(cpus, mib, options["smt"], options["llc"], options["snc"], options["dimm"],
+                    options["slow"])

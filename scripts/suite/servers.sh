@@ -2,23 +2,55 @@
 # shellcheck shell=bash disable=SC2154
 # The cases of run-case that have a server. It is started anew for each run, and before the clock.
 
-# postgres tcp|unix CLIENTS TRANSACTIONS: if pinned, the server and pgbench share one pool
-# where that has a CPU for each client.
-case_postgres() {
-	local unit=wide
+# start_pgbench CLIENTS TRANSACTIONS UNIT...
+start_pgbench() {
+	local i=0 unit
 
-	(($2 * pools > cpus)) || unit=0
+	for unit in "${@:3}"; do
+		start "$unit" pgbench -p $((5432 + i++)) -S --no-vacuum -c "$1" -j "$1" -t "$2"
+	done
+}
+
+# postgres tcp|unix CLIENTS TRANSACTIONS [INSTANCES]: if pinned, each server and its pgbench
+# share one pool where that has a CPU for each client.
+case_postgres() {
+	local i units=()
+
 	export PGUSER=root PGDATABASE=postgres PGHOST=127.0.0.1 PGSSLMODE=disable PGGSSENCMODE=disable
 	[ "$1" = tcp ] || PGHOST=$PWD
 
-	(place $unit cp -a /data/postgres .)
-	serve $unit setpriv --reuid 65534 --regid 65534 --clear-groups \
-		postgres -D postgres -k "$PWD" -F --shared-buffers=32MB
-	ready grep -q ^ready postgres/postmaster.pid
-	measure start $unit pgbench -S --no-vacuum -c "$2" -j "$2" -t "$3"
+	for ((i = 0; i < ${4:-1}; i++)); do
+		(($2 * pools > cpus)) && units[i]=wide || units[i]=$i
+		(place "${units[i]}" cp -a /data/postgres "$i")
+		serve "${units[i]}" setpriv --reuid 65534 --regid 65534 --clear-groups \
+			postgres -D "$i" -p $((5432 + i)) -k "$PWD" -F --shared-buffers=32MB
+		ready grep -q ^ready "$i/postmaster.pid"
+	done
+	measure start_pgbench "$2" "$3" "${units[@]}"
 
 	# Connecting takes as long as the transactions, so the time is pgbench's own, which omits it.
-	report time_s "$(mawk -v count=$(($2 * $3)) '/^tps/ { print count / $3 }' log)"
+	report time_s "$(mawk -v count=$(($2 * $3)) \
+		'/^tps/ && count / $3 > time { time = count / $3 } END { print time }' log)"
+}
+
+# start_crowded MIB PASSES
+start_crowded() {
+	local i stat
+
+	start 0 memfd "$1" memhog -f/proc/self/fd/9 -r"$2" "$1m"
+	sleep 0.5
+	read -ra stat <"/proc/$!/stat"
+
+	for ((i = 0; i < cpus / pools; i++)); do
+		taskset -c "${pool_cpus[stat[38] * pools / cpus]}" \
+			sh -c 'trap "exit 0" TERM; while :; do :; done' &
+		servers+=($!)
+	done
+}
+
+# memfd MIB PASSES: memhog writes to a memfd. Then a busy loop for each CPU is bound to its pool.
+case_memfd() {
+	measure start_crowded "$1" "$2"
 }
 
 serve_redis() {

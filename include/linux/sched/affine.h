@@ -46,17 +46,19 @@ static inline int sched_affine_alloc_node(struct task_struct *p, int local)
 	return sched_affine_active(p) ? __sched_affine_alloc_node(p, local) : local;
 }
 
-bool __sched_affine_is_remote(void);
+int __sched_affine_remote_home(void);
 
-/* Is the current task away from its home? If so it should not pull pages here. */
-static inline bool sched_affine_is_remote(void)
+/* The home of current if it is away from there, and should pull no pages here. */
+static inline int sched_affine_remote_home(void)
 {
-	return sched_affine_active(current) && __sched_affine_is_remote();
+	return sched_affine_active(current) ? __sched_affine_remote_home() : NUMA_NO_NODE;
 }
 
+/* This is right for an exec. A fork has yet to choose the pid. */
 static inline void sched_affine_mm_init(struct mm_struct *mm)
 {
 	mm->affine = NULL;
+	mm->affine_tgid = current->tgid;
 }
 
 void sched_affine_mm_free(struct mm_struct *mm);
@@ -69,16 +71,25 @@ static inline bool sched_affine_places_pages(struct vm_area_struct *vma)
 	return sched_affine_active(current) && __sched_affine_places_pages(vma);
 }
 
+bool __sched_affine_skips_scan(struct vm_area_struct *vma);
+
+/* Is that so, and has a scan of @vma nothing to promote from a slower tier either? */
+static inline bool sched_affine_skips_scan(struct vm_area_struct *vma)
+{
+	return sched_affine_active(current) && __sched_affine_skips_scan(vma);
+}
+
 #else /* !CONFIG_SCHED_CLASS_AFFINE: */
 
 static inline void sched_affine_task_softirq(bool running) { }
 static inline void sched_affine_exit(struct task_struct *p) { }
 static inline void sched_affine_free(struct task_struct *p) { }
 static inline int sched_affine_alloc_node(struct task_struct *p, int local) { return local; }
-static inline bool sched_affine_is_remote(void) { return false; }
+static inline int sched_affine_remote_home(void) { return NUMA_NO_NODE; }
 static inline void sched_affine_mm_init(struct mm_struct *mm) { }
 static inline void sched_affine_mm_free(struct mm_struct *mm) { }
 static inline bool sched_affine_places_pages(struct vm_area_struct *vma) { return false; }
+static inline bool sched_affine_skips_scan(struct vm_area_struct *vma) { return false; }
 
 #endif /* !CONFIG_SCHED_CLASS_AFFINE */
 

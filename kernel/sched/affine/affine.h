@@ -17,6 +17,14 @@ enum affine_pull {
 	AFFINE_PULL_REFUSE,	/* leave it; no other class waits here, so that is no failure */
 };
 
+#ifdef CONFIG_SCHED_CACHE
+/* The pages that a process uses. One in the affine class takes no hinting faults to show it. */
+static inline unsigned long sched_cache_footprint(struct sched_cache_group *grp)
+{
+	return max(READ_ONCE(grp->footprint), READ_ONCE(grp->resident));
+}
+#endif
+
 #ifdef CONFIG_SCHED_CLASS_AFFINE
 
 /*

@@ -33,9 +33,9 @@ int __sched_affine_alloc_node(struct task_struct *p, int local)
 	return node == NUMA_NO_NODE ? local : node;
 }
 
-bool __sched_affine_is_remote(void)
+int __sched_affine_remote_home(void)
 {
 	int local = numa_node_id(), home = affine_reachable_home(current, local);
 
-	return home != NUMA_NO_NODE && home != local && affine_tunable(attract);
+	return home != local && affine_tunable(attract) ? home : NUMA_NO_NODE;
 }

@@ -9,7 +9,8 @@
 #include "key.h"
 #include "pool.h"
 #include "group.h"
-#include "memory.h"
+#include "sample.h"
+#include "copy.h"
 #include "rotate.h"
 #include "class.h"
 
@@ -147,14 +148,23 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 	}
 }
 
-/* After the task is unlocked: make its group match its home. */
+/* After the task is unlocked: make its group match its home, and have its pages follow. */
 void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr)
 {
 	struct sched_affine_entity *ae = READ_ONCE(p->affine);
 
-	if (ae && ((attr->sched_flags & SCHED_FLAG_HOME_NODE) || !affine_of(p) ||
-		   !rcu_access_pointer(ae->group)))
+	if (!ae)
+		return;
+
+	if ((attr->sched_flags & SCHED_FLAG_HOME_NODE) || !affine_of(p) ||
+	    !rcu_access_pointer(ae->group))
 		affine_regroup(p);
+
+	if (!affine_of(p))
+		affine_set_footprint(p, 0);
+
+	if (affine_of(p) && READ_ONCE(ae->rehomed))
+		affine_watch(p);
 }
 
 void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr)

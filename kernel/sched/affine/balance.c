@@ -14,6 +14,7 @@
 
 #include "pool.h"
 #include "partner.h"
+#include "copy.h"
 #include "balance.h"
 
 /* One application of the rule. */
@@ -43,7 +44,9 @@ static void affine_pass_view(struct task_struct *p, const struct affine_pass *pa
 			     struct affine_view *view)
 {
 	affine_pool_view(p, node, view);
-	view->memory = affine_memory_share(p, node) * pass->own / AFFINE_ONE;
+	affine_memory_view(p, node, view);
+	view->memory = view->memory * pass->own / AFFINE_ONE;
+	view->stuck = view->stuck * pass->own / AFFINE_ONE;
 
 	if (node == pass->home) {
 		view->memory += AFFINE_ONE - pass->own;
@@ -154,9 +157,14 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
 
+	/* A task that borrows a CPU, and would not have to on that node, bears the whole loss. */
+	if (task_node(p) != pass->home && affine_waiting(&home, pass->unit.demand) &&
+	    !affine_waiting(&best, pass->unit.demand))
+		best_gain = max(best_gain, pass->unit.memory_weight);
+
 	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
 	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
-		affine_price(mult_frac(pass->unit.pages, AFFINE_ONE - best.memory, AFFINE_ONE));
+		affine_price(affine_pages_to_copy(&pass->unit, &home, &best));
 
 	/* A script's files do not follow it, so the reason has to outlast its next commands. */
 	if (pass->usable)
@@ -215,7 +223,10 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 	}
 
 	pass->unit.pages += own;
-	pass->own = div64_ul((u64)(own + 1) * AFFINE_ONE, pass->unit.pages + 1);
+
+	/* The pages of its sharers are taken to be where those of current are. */
+	pass->own = READ_ONCE(p->affine->with_sharers) ? AFFINE_ONE :
+		    div64_ul((u64)(own + 1) * AFFINE_ONE, pass->unit.pages + 1);
 	pass->ties.home = div64_s64(home, max(pass->unit.demand.runnable, 1L));
 	pass->ties.other = div64_s64(other, max(pass->unit.demand.runnable, 1L));
 	WRITE_ONCE(g->runnable, pass->unit.demand.runnable);
@@ -255,8 +266,13 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 		if (declared != NUMA_NO_NODE)
 			pass.ties = (struct affine_ties){ .other = AFFINE_ONE, .node = declared };
 
-		if (affine_should_move(p, &pass))
+		if (affine_should_move(p, &pass)) {
+			struct sched_affine_entity *ae;
+
 			affine_group_move(g, pass.node, pass.why);
+			list_for_each_entry(ae, &g->members, group_node)
+				affine_watch_moved(ae->task);
+		}
 	}
 
 	g->ran = 0;
@@ -285,7 +301,8 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 	/* If no other member is busy or in the way, the group goes wherever this task would. */
 	alone = READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK &&
 		!READ_ONCE(g->stays);
-	if (pass.usable && (alone || (fits && READ_ONCE(ae->together)))) {
+	if (pass.usable &&
+	    (alone || (fits && (READ_ONCE(ae->together) || READ_ONCE(ae->with_sharers))))) {
 		affine_pay_rent(&ae->rent, NUMA_NO_NODE, 0, 0, ran, 0);
 		return;
 	}
@@ -345,7 +362,7 @@ static int affine_review_group(struct task_struct *p, struct affine_group *g, in
 		return NUMA_NO_NODE;
 	}
 
-	if (affine_with_threads(p))
+	if (affine_with_threads(p) || (READ_ONCE(ae->with_sharers) && size > 1))
 		return NUMA_NO_NODE;
 
 	/* The smaller group joins the larger, so that two partners do not change places. */
@@ -417,86 +434,4 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	return data_race(g->rent.node) != NUMA_NO_NODE || ae->rent.node != NUMA_NO_NODE ||
 	       ae->spills || affine_partners_elsewhere(p) ||
 	       (ran < AFFINE_PASS_NS && READ_ONCE(g->nr_members) > 1);
-}
-
-/* May thread @t be brought into group @g? Not if it has a reason of its own to be elsewhere. */
-static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int node)
-{
-	struct sched_affine_entity *ae = affine_of(t);
-
-	return ae && rcu_access_pointer(ae->group) != g && !READ_ONCE(ae->fixed) &&
-	       (!READ_ONCE(ae->named) || READ_ONCE(ae->home) == node) &&
-	       (affine_with_threads(t) ? READ_ONCE(ae->ties.home) :
-		READ_ONCE(ae->ties.home) + READ_ONCE(ae->ties.group)) < AFFINE_ONE / 2 &&
-	       affine_can_run_on(t, node) &&
-	       (affine_may_allocate(t, node) || affine_home(t) == node ||
-		!node_state(node, N_MEMORY));
-}
-
-/**
- * affine_unite - Apply the rule to the threads that are apart from their process
- * @p: current, whose group they would join
- * @am: its process, locked, and just surveyed
- * @interval: the time between two surveys
- *
- * Sleeping threads make no pass, so a running one makes it for them. They pay rent
- * while the whole process would fit on its node.
- */
-void affine_unite(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
-{
-	struct affine_group *g __free(affine_group) = affine_group_get(&p->affine->group);
-	struct affine_demand demand = {};
-	int home = affine_home(p);
-	bool apart = false, room;
-	struct affine_view view;
-	struct task_struct *t;
-	unsigned long pages;
-
-	if (!g || home == NUMA_NO_NODE || affine_nr_threads(p) == 1 || am->bound ||
-	    READ_ONCE(p->affine->fixed) || !affine_tunable(balance_interval_ms))
-		return;
-
-	guard(rcu)();
-
-	for_each_thread(p, t) {
-		if (!affine_may_unite(t, g, home))
-			continue;
-
-		apart = true;
-		if (affine_home(t) != home)
-			affine_demand_add(&demand, affine_task_demand(t), 1);
-	}
-
-	affine_pool_view(p, home, &view);
-	pages = affine_mm_pages(p->mm);
-	if (am->sampled)
-		pages = mult_frac(pages, AFFINE_ONE - am->nodes[home].share, AFFINE_ONE);
-
-	room = apart && affine_fits(am->runnable, view.cores) &&
-	       (affine_fits(view.demand.runnable + demand.runnable, view.cores) ||
-		demand.runnable <= AFFINE_SLACK) &&
-	       affine_shortage(&view, pages) < AFFINE_ONE;
-
-	/* Threads on other nodes make this pass too, so any of them may be the one to act. */
-	if (room && am->unite.node != NUMA_NO_NODE)
-		am->unite.node = home;
-
-	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, AFFINE_ONE, REMOTE_DISTANCE,
-			     interval, affine_price(pages)))
-		return;
-
-	for_each_thread(p, t) {
-		int from = affine_home(t);
-
-		if (!affine_may_unite(t, g, home) ||
-		    !affine_group_join(t, g, from, AFFINE_WHY_PROCESS))
-			continue;
-
-		affine_pool_transfer(from, home, affine_task_demand(t), NULL);
-		WRITE_ONCE(t->affine->with_threads, true);
-	}
-
-	WRITE_ONCE(p->affine->with_threads, true);
-	am->unite = (struct affine_rent){ NUMA_NO_NODE };
-	am->next_survey = jiffies;
 }

@@ -13,8 +13,8 @@
  * Borrowing is quick, soon undone, and moves no page. Changing the home takes the
  * memory along, and is decided by the cost model in cost.c.
  *
- * There is no timer and no kernel thread. The tick queues task work, in which a
- * running task does the periodic work on its own CPU time.
+ * The tick queues task work, in which a running task does the periodic work on its own
+ * CPU time. A timer or a kernel worker runs only while some memory is to be moved.
  *
  * This file has the class's methods and the hooks for a task's life cycle. The design
  * goes back to Erich Focht's node affine scheduler of 2002; see
@@ -26,7 +26,8 @@
 #include "pool.h"
 #include "stats.h"
 #include "group.h"
-#include "memory.h"
+#include "copy.h"
+#include "unite.h"
 #include "place.h"
 #include "balance.h"
 #include "select.h"
@@ -57,14 +58,16 @@ static void affine_work(struct callback_head *work)
 		ae->last_pass = now;
 	}
 
-	am = affine_mm_trylock(p);
+	am = affine_mm_trylock(p, p->mm);
 	if (am) {
 		u64 interval = affine_survey(p, am);
 
-		if (interval)
-			affine_unite(p, am, interval);
+		if (interval) {
+			affine_unite_threads(p, am, interval);
+			affine_unite_sharers(p, am, interval);
+		}
 		if (affine_memory_work(p, am, ran))
-			period = 0;
+			affine_copy_start(p, am);
 		affine_mm_unlock(am);
 	}
 
@@ -164,6 +167,7 @@ struct sched_affine_entity *affine_entity_alloc(struct task_struct *p)
 	ae->last_pass = ae->last_work;
 	init_task_work(&ae->work, affine_work);
 	ae->work.next = &ae->work;
+	affine_watch_init(ae);
 
 	return ae;
 }
@@ -187,6 +191,9 @@ int sched_affine_fork(struct task_struct *p)
 /* Only now is the fork sure to succeed, and the child sure to exit. */
 void sched_affine_post_fork(struct task_struct *p)
 {
+	if (p->mm && p->mm != current->mm)
+		WRITE_ONCE(p->mm->affine_tgid, p->tgid);
+
 	if (affine_policy(READ_ONCE(p->policy)))
 		affine_place_child(p);
 }
@@ -233,6 +240,7 @@ void sched_affine_exit(struct task_struct *p)
 	if (!READ_ONCE(p->affine))
 		return;
 
+	affine_watch_exit(p);
 	affine_place_exit(p);
 	affine_group_leave(p);
 

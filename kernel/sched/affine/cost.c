@@ -190,6 +190,13 @@ static long affine_waiting_gain(struct affine_demand unit, const struct affine_v
 	return div_s64((s64)(here - there) * AFFINE_ONE, AFFINE_ONE + there);
 }
 
+/* The pages that would follow @unit from its @home to @dst. */
+unsigned long affine_pages_to_copy(const struct affine_unit *unit, const struct affine_view *home,
+				   const struct affine_view *dst)
+{
+	return mult_frac(unit->pages, max(AFFINE_ONE - dst->memory - home->stuck, 0L), AFFINE_ONE);
+}
+
 /**
  * affine_gain - How much less some tasks would cost on another node
  * @unit: the tasks
@@ -203,13 +210,13 @@ static long affine_waiting_gain(struct affine_demand unit, const struct affine_v
 long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 		 const struct affine_view *dst, unsigned int pct, struct affine_gain *gain)
 {
-	long nearer = dst->memory - home->memory;
+	long nearer = dst->memory - home->memory, stuck = dst->stuck - home->stuck;
 	unsigned long pages = 0;
 
-	/* Pages that are local now would be so again after the copy. */
+	/* Pages that are local now would be so again after the copy, unless they are stuck. */
 	if (unit->pages_follow) {
-		nearer = max(nearer, 0L);
-		pages = mult_frac(unit->pages, AFFINE_ONE - dst->memory, AFFINE_ONE);
+		nearer = max(nearer - stuck, 0L) + stuck;
+		pages = affine_pages_to_copy(unit, home, dst);
 	}
 
 	/* A shortage at home is no reason to leave: the unit's own pages may be its cause. */

@@ -28,6 +28,15 @@
  */
 #define AFFINE_CACHE_PAGES	(SZ_2M >> PAGE_SHIFT)
 
+/* Shared memory of less than this holds locks and counters, and is no reason for a group. */
+#define AFFINE_SEGMENT_PAGES	(AFFINE_CACHE_PAGES / 8)
+
+/* With this share of its pages at home, a process is reported as settled. */
+#define AFFINE_PLACED		(AFFINE_ONE * 9 / 10)
+
+/* The steps of the sample that may be taken at a time: a few passes over a dense process. */
+#define AFFINE_SAMPLE_STEPS	32
+
 /* The time to migrate a page until it has been measured: 3.3 GB/s, as on an EPYC 7713. */
 #define AFFINE_COPY_NS		(PAGE_SIZE * 3 / 10)
 
@@ -96,6 +105,7 @@ struct affine_view {
 	unsigned long		available;	/* free or clean pages that the unit may use */
 	unsigned long		reserve;	/* with fewer, the node is short of memory */
 	long			memory;		/* the share of the unit's pages there */
+	long			stuck;		/* the part of that which cannot be migrated */
 	long			partners;	/* the share of its partners there */
 };
 
@@ -120,6 +130,8 @@ long affine_waiting(const struct affine_view *node, struct affine_demand unit);
 long affine_shortage(const struct affine_view *node, unsigned long pages);
 long affine_start_cost(const struct affine_view *node, struct affine_demand unit, bool tied,
 		       unsigned int pct);
+unsigned long affine_pages_to_copy(const struct affine_unit *unit, const struct affine_view *home,
+				   const struct affine_view *dst);
 long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 		 const struct affine_view *dst, unsigned int pct, struct affine_gain *gain);
 u64 affine_copy_time(unsigned long pages, unsigned long page_ns, unsigned int mb_per_s);

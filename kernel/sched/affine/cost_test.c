@@ -127,6 +127,21 @@ static void memory_counts_beyond_the_cache(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, gain(unit, there, hogs(4, 0)), -AFFINE_ONE * 3 / 4);
 }
 
+static void stuck_memory_holds_and_draws(struct kunit *test)
+{
+	struct affine_view there = hogs(4, 0), empty = hogs(4, 0);
+	struct affine_unit unit = hog;
+
+	there.memory = AFFINE_ONE;
+	there.stuck = AFFINE_ONE / 4;
+	unit.pages = 400;
+	unit.memory_weight = AFFINE_ONE;
+
+	KUNIT_EXPECT_EQ(test, gain(unit, there, empty), -AFFINE_ONE / 4);
+	KUNIT_EXPECT_EQ(test, gain(unit, empty, there), AFFINE_ONE);
+	KUNIT_EXPECT_EQ(test, affine_pages_to_copy(&unit, &there, &empty), 300);
+}
+
 /* Pay rent to @node for up to @seconds. Returns whether that has led to a move. */
 static bool pay(struct affine_rent *rent, int node, int seconds, u64 price)
 {
@@ -175,6 +190,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(no_move_is_worth_undoing),
 	KUNIT_CASE(partners_outweigh_a_small_overload),
 	KUNIT_CASE(memory_counts_beyond_the_cache),
+	KUNIT_CASE(stuck_memory_holds_and_draws),
 	KUNIT_CASE(large_process_moves_only_for_a_lasting_reason),
 	KUNIT_CASE(decay_is_that_of_pelt),
 	KUNIT_CASE(deficit_fades_and_is_bounded),

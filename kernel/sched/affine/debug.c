@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * <debugfs>/sched_affine_check: compare the pools and groups with the tasks.
+ * <debugfs>/sched_affine_mm: what NUMA balancing costs the process that has opened it.
  */
 #include <linux/debugfs.h>
+#include <linux/mmu_notifier.h>
 #include <linux/seq_file.h>
 #include <linux/stop_machine.h>
 
@@ -84,8 +86,79 @@ static int affine_check_show(struct seq_file *m, void *v)
 }
 DEFINE_SHOW_ATTRIBUTE(affine_check);
 
+struct affine_notifier {
+	struct mmu_notifier	notifier;
+	atomic_long_t		calls;
+};
+
+static int affine_notified(struct mmu_notifier *notifier, const struct mmu_notifier_range *range)
+{
+	if (range->event == MMU_NOTIFY_PROTECTION_VMA)
+		atomic_long_inc(&container_of(notifier, struct affine_notifier, notifier)->calls);
+	return 0;
+}
+
+static const struct mmu_notifier_ops affine_notifier_ops = {
+	.invalidate_range_start	= affine_notified,
+};
+
+static int affine_mm_show(struct seq_file *m, void *v)
+{
+	struct affine_notifier *an = m->private;
+
+	seq_printf(m, "notifier_calls %ld\n", atomic_long_read(&an->calls));
+
+#ifdef CONFIG_SCHED_CACHE
+	guard(rcu)();
+
+	struct sched_cache_group *grp = rcu_dereference(current->sched_cache_grp);
+
+	seq_printf(m, "footprint_pages %lu\n", grp ? sched_cache_footprint(grp) : 0);
+#endif
+	return 0;
+}
+
+static int affine_mm_open(struct inode *inode, struct file *file)
+{
+	struct affine_notifier *an __free(kfree) = kzalloc_obj(*an);
+	int ret;
+
+	if (!an)
+		return -ENOMEM;
+
+	an->notifier.ops = &affine_notifier_ops;
+	ret = mmu_notifier_register(&an->notifier, current->mm);
+	if (ret)
+		return ret;
+
+	ret = single_open(file, affine_mm_show, an);
+	if (ret)
+		mmu_notifier_unregister(&an->notifier, current->mm);
+	else
+		retain_and_null_ptr(an);
+
+	return ret;
+}
+
+static int affine_mm_release(struct inode *inode, struct file *file)
+{
+	struct affine_notifier *an = ((struct seq_file *)file->private_data)->private;
+
+	mmu_notifier_unregister(&an->notifier, an->notifier.mm);
+	kfree(an);
+	return single_release(inode, file);
+}
+
+static const struct file_operations affine_mm_fops = {
+	.open		= affine_mm_open,
+	.read		= seq_read,
+	.llseek		= seq_lseek,
+	.release	= affine_mm_release,
+};
+
 static int __init affine_debug_init(void)
 {
+	debugfs_create_file("sched_affine_mm", 0400, NULL, NULL, &affine_mm_fops);
 	debugfs_create_file("sched_affine_check", 0400, NULL, NULL, &affine_check_fops);
 	return 0;
 }

@@ -3,8 +3,9 @@
  * Groups: their members and their lifetime. Only this file writes a home.
  *
  * A group is a set of tasks that are cheaper to run on one node: the threads of a
- * process, a script and its current command, tasks that wake each other, or tasks
- * that were declared to belong together. Every task is in one, if only by itself.
+ * process, a script and its current command, tasks that wake each other or map one
+ * writable segment, or tasks that were declared to belong together. Every task is in
+ * one, if only by itself.
  *
  * Each task has a copy of its group's home, so that a wakeup reads nothing else.
  * sched_setattr() changes that copy first, together with the policy, and the group
@@ -105,6 +106,7 @@ static void affine_group_unlink(struct task_struct *p)
 	}
 
 	WRITE_ONCE(ae->with_threads, false);
+	WRITE_ONCE(ae->with_sharers, false);
 	WRITE_ONCE(ae->depth, 0);
 	affine_group_put(g);
 }

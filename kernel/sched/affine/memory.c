@@ -1,15 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Where the private pages of a process are, and migrating them to its home.
+ * The memory of a process: when it counts towards the home, and when it follows the home.
  *
  * A process whose threads all have one home is in one of four states:
  *
- *   SETTLED    Its pages were last seen mostly at home. If they are found on another
- *              node now, they count towards moving the home there.
+ *   SETTLED    Pages that are found on another node count towards moving the home
+ *              there, and towards migrating them.
  *   PENDING    It has a new home, and its pages have not begun to follow.
- *   MIGRATING  They are being migrated, a batch at each tick.
- *   STRANDED   Most of them could not be. They do not count towards moving the home,
- *              which would undo the move that left them behind.
+ *   MIGRATING  They are being migrated, by copy.c.
+ *   STRANDED   Most of them have not arrived. They do not count towards moving the
+ *              home, which would undo the move that left them behind.
  *
  *                   (1)             (2)               (3)
  *      SETTLED -----------> PENDING ----> MIGRATING -------> SETTLED or STRANDED
@@ -18,16 +18,18 @@
  *
  *   (1) The home changes other than by placement, in any state.
  *   (2) Having the pages elsewhere has cost as much as migrating them will. A move
- *       has paid already for those that do not fit in the cache, and naming a home
- *       for all. That counts only some time after the last migration, so that
- *       changing the home in a loop moves few pages.
+ *       has paid already, unless most of them fit in the cache, and so has naming a
+ *       home. That counts only some time after the last migration, so that changing
+ *       the home in a loop moves few pages.
  *   (3) The walk is complete, or the home has no room.
  *
- * The pages of a process with several homes are left to NUMA balancing.
+ * Pages that cannot be migrated count towards moving the home in every state. The pages
+ * of a process with several homes are left to NUMA balancing.
  */
 #include <linux/mempolicy.h>
 #include <linux/sched/cputime.h>
 #include <linux/sched/mm.h>
+#include <linux/sched/sysctl.h>
 
 #include "pool.h"
 #include "stats.h"
@@ -39,8 +41,8 @@
 #define AFFINE_PREPAID_RATIO	64
 #define AFFINE_PREPAID_MAX	(2 * HZ)
 
-/* The size of a batch, and so the longest that a task is held up at a time. */
-#define AFFINE_BATCH_PAGES	(SZ_2M >> PAGE_SHIFT)
+/* Each migration that fails doubles the price of the next, up to so many times. */
+#define AFFINE_MAX_FAILURES	10
 
 /* A running mean of the CPU time that it has taken to migrate one page. */
 static unsigned long affine_page_ns = AFFINE_COPY_NS;
@@ -53,52 +55,79 @@ u64 affine_price(unsigned long pages)
 }
 
 /*
- * The private pages of @mm. The RSS counter alone would include those that a child
- * shares with its parent, and can be off by a batch for each CPU.
+ * The pages that count for @mm: those of the last sample, and the anonymous ones that have
+ * come since. The RSS counters alone would include in full what it shares with others,
+ * and can be off by a batch for each CPU.
  */
 unsigned long affine_mm_pages(struct mm_struct *mm)
 {
 	struct sched_affine_mm *am = READ_ONCE(mm->affine);
 	long pages = get_mm_counter(mm, MM_ANONPAGES);
 
-	if (am && READ_ONCE(am->sampled))
-		pages += READ_ONCE(am->pages) - READ_ONCE(am->rss);
+	if (am && READ_ONCE(am->sample.valid))
+		pages += READ_ONCE(am->sample.pages) - READ_ONCE(am->sample.anon_rss);
 
 	return max(pages, 0L);
 }
 
-/* The share of the pages of current that counts as being on @node. */
-long affine_memory_share(struct task_struct *p, int node)
+/* Do the pages of current that can be migrated count as being at its @home already? */
+static bool affine_pages_are_coming(struct task_struct *p, struct sched_affine_mm *am, int home)
+{
+	/* A named home without usable memory is meant to have its pages on the next node. */
+	return READ_ONCE(am->home) != NUMA_NO_NODE &&
+	       (READ_ONCE(am->state) != AFFINE_MEM_SETTLED ||
+		(READ_ONCE(am->target) != home &&
+		 (READ_ONCE(p->affine->named) || affine_may_allocate(p, home))));
+}
+
+/* Add to the @view of @node what the memory of current has to do with it. */
+void affine_memory_view(struct task_struct *p, int node, struct affine_view *view)
 {
 	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
 	int home = affine_home(p);
+	unsigned long hugetlb;
 
-	if (!am || !READ_ONCE(am->sampled) || !affine_tunable(follow_memory))
-		return node == home ? AFFINE_ONE : 0;
+	if (!am || !READ_ONCE(am->sample.valid) || !affine_tunable(follow_memory)) {
+		view->memory = node == home ? AFFINE_ONE : 0;
+		return;
+	}
 
-	/* A named home without usable memory is meant to have its pages on the next node. */
-	if (READ_ONCE(am->home) != NUMA_NO_NODE &&
-	    (READ_ONCE(am->state) != AFFINE_MEM_SETTLED ||
-	     (READ_ONCE(am->target) != home &&
-	      (READ_ONCE(p->affine->named) || affine_may_allocate(p, home)))))
-		return node == home ? AFFINE_ONE : 0;
+	view->stuck = READ_ONCE(am->nodes[node].stuck);
+	view->memory = view->stuck;
+	if (!affine_pages_are_coming(p, am, home))
+		view->memory += READ_ONCE(am->nodes[node].movable);
+	else if (node == home)
+		view->memory += AFFINE_ONE - READ_ONCE(am->sample.stuck);
 
-	return READ_ONCE(am->nodes[node].share);
+	/* Memory that is mostly hugetlb needs free pages in that pool, and in no other. */
+	hugetlb = READ_ONCE(am->sample.hugetlb);
+	if (node != home && hugetlb > READ_ONCE(am->sample.pages) / 2) {
+		struct hstate *h = READ_ONCE(am->sample.hstate);
+
+		hugetlb = mult_frac(hugetlb, max(AFFINE_ONE - view->memory, 0L), AFFINE_ONE);
+		if (hugetlb <= AFFINE_CACHE_PAGES || (h && residency_free_hugetlb(h, node) >= hugetlb))
+			view->available += hugetlb;
+		else if (view->memory < AFFINE_ONE / 2)
+			view->available = 0;
+	}
 }
 
-static struct sched_affine_mm *affine_mm_alloc(int home)
+static struct sched_affine_mm *affine_mm_alloc(struct mm_struct *mm)
 {
 	struct sched_affine_mm *am;
 
 	am = kzalloc(struct_size(am, nodes, nr_node_ids),
 		     GFP_KERNEL_ACCOUNT | __GFP_NORETRY | __GFP_NOWARN);
 	if (am) {
+		am->mm = mm;
 		am->next_survey = jiffies;
 		am->next_sample = jiffies;
 		am->next_prepaid = jiffies;
-		am->home = home;
+		am->home = NUMA_NO_NODE;
 		am->target = NUMA_NO_NODE;
 		am->unite.node = NUMA_NO_NODE;
+		am->gather.node = NUMA_NO_NODE;
+		affine_sample_init(&am->sample, am->nodes);
 	}
 	return am;
 }
@@ -108,10 +137,10 @@ void sched_affine_mm_free(struct mm_struct *mm)
 	kfree(mm->affine);
 }
 
-/* The state of the process of current, unless another thread is working on it. */
-struct sched_affine_mm *affine_mm_trylock(struct task_struct *p)
+/* The state of @mm, which is that of @p and has a user, unless it is being worked on. */
+struct sched_affine_mm *affine_mm_trylock(struct task_struct *p, struct mm_struct *mm)
 {
-	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+	struct sched_affine_mm *am = READ_ONCE(mm->affine);
 	bool moved = READ_ONCE(p->affine->rehomed);
 
 	/* Until it execs, a vfork() child has only borrowed its mm. */
@@ -124,30 +153,37 @@ struct sched_affine_mm *affine_mm_trylock(struct task_struct *p)
 		    READ_ONCE(p->se.sum_exec_runtime) < AFFINE_IDLE_PASS_NS)
 			return NULL;
 
-		am = affine_mm_alloc(NUMA_NO_NODE);
-		if (am && !moved)
+		am = affine_mm_alloc(mm);
+		if (am && !moved) {
 			am->target = affine_memory_node(p, max(affine_home(p), 0));
-		if (!am || cmpxchg(&p->mm->affine, NULL, am)) {
+			am->sample.walk.node = am->target;
+		}
+		if (!am || cmpxchg(&mm->affine, NULL, am)) {
 			kfree(am);
 			return NULL;
 		}
 	}
 
-	return test_bit(0, &am->locked) || test_and_set_bit_lock(0, &am->locked) ? NULL : am;
+	if (test_bit(AFFINE_MM_LOCKED, &am->flags) ||
+	    test_and_set_bit_lock(AFFINE_MM_LOCKED, &am->flags))
+		return NULL;
+
+	am->sample.task = p;
+	return am;
 }
 
 void affine_mm_unlock(struct sched_affine_mm *am)
 {
-	clear_bit_unlock(0, &am->locked);
+	clear_bit_unlock(AFFINE_MM_LOCKED, &am->flags);
 }
 
 /*
- * Look at the threads of current, at an interval that grows with their number.
+ * Look at the threads of @p, at an interval that grows with their number.
  * Returns that interval in ns, or 0 if it is not time yet.
  */
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
-	unsigned long pages = affine_mm_pages(p->mm) / affine_nr_threads(p);
+	unsigned long pages = affine_mm_pages(am->mm) / affine_nr_threads(p);
 	unsigned int scale = 1 + affine_nr_threads(p) / 256;
 	int home = affine_home(p);
 	struct task_struct *t;
@@ -159,6 +195,9 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		return 0;
 
 	guard(rcu)();
+
+	if (!pid_alive(p))
+		return 0;
 
 	for_each_thread(p, t) {
 		if (READ_ONCE(t->flags) & PF_EXITING)
@@ -176,6 +215,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		WRITE_ONCE(t->affine->pages, pages);
 	}
 
+	am->sample.home = home;
 	WRITE_ONCE(am->home, home);
 	WRITE_ONCE(am->runnable, runnable);
 	WRITE_ONCE(am->bound, bound);
@@ -184,100 +224,32 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	return scale * AFFINE_IDLE_PASS_NS;
 }
 
-static void affine_count_pages(void *data, int node, unsigned long pages)
+/* Go on with the sample if it is due: a little in a task's own time, or else to its end. */
+static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
 {
-	struct sched_affine_mm *am = data;
-
-	/* Memory without CPUs counts for the nearest CPUs, and for the home if that is as near. */
-	if (!node_state(node, N_CPU) && node != am->target) {
-		int nearest = numa_nearest_node(node, N_CPU);
-
-		node = am->home == NUMA_NO_NODE ||
-		       node_distance(node, nearest) < node_distance(node, am->home) ?
-		       nearest : am->home;
-	}
-
-	am->nodes[node].found += pages;
-}
-
-static void affine_restart_walk(struct sched_affine_mm *am)
-{
-	am->cursor = 0;
-	for (int node = 0; node < nr_node_ids; node++)
-		am->nodes[node].found = 0;
-}
-
-static void affine_finish_sample(struct mm_struct *mm, struct sched_affine_mm *am)
-{
-	unsigned long pages = 0, rss = get_mm_counter(mm, MM_ANONPAGES);
-
-	for (int node = 0; node < nr_node_ids; node++)
-		pages += am->nodes[node].found;
-	for (int node = 0; node < nr_node_ids; node++)
-		WRITE_ONCE(am->nodes[node].share,
-			   div64_ul((u64)am->nodes[node].found * AFFINE_ONE, max(pages, 1UL)));
-
-	/* A sample of sparse memory can find more than the counter can have missed. */
-	WRITE_ONCE(am->pages, min(pages, rss + percpu_counter_batch * num_online_cpus()));
-	WRITE_ONCE(am->rss, rss);
-	WRITE_ONCE(am->sampled, true);
-	affine_restart_walk(am);
-}
-
-/* The node with most of the memory of @p, or NUMA_NO_NODE. This may sleep. */
-int affine_locate_memory(struct task_struct *p)
-{
-	struct sched_affine_mm *am __free(kfree) = affine_mm_alloc(task_node(p));
-	struct mm_struct *mm = am ? get_task_mm(p) : NULL;
-	/* The caller waits for no more than a few complete samples of a dense process. */
-	int node, steps = 32;
-
-	if (!mm)
-		return NUMA_NO_NODE;
-
-	while (steps-- && !mmap_read_lock_killable(mm)) {
-		if (residency_sample(mm, &am->cursor, affine_count_pages, am))
-			steps = 0;
-		mmap_read_unlock(mm);
-		cond_resched();
-	}
-
-	affine_finish_sample(mm, am);
-	mmput(mm);
-
-	for_each_node_state(node, N_CPU) {
-		if (am->pages >= AFFINE_CACHE_PAGES && am->nodes[node].share > AFFINE_ONE * 3 / 4)
-			return node;
-	}
-	return NUMA_NO_NODE;
-}
-
-/* Take one step of the sample, if it is due. */
-static void affine_sample(struct mm_struct *mm, struct sched_affine_mm *am)
-{
+	/* A step crosses about a hundred VMAs, and a pass is to take about ten calls. */
+	int steps = min(1 + data_race(am->mm->map_count) / 1000, AFFINE_SAMPLE_STEPS);
+	struct affine_sample *s = &am->sample;
 	unsigned long due = am->next_sample;
-	u64 start, took;
+	u64 start;
 	bool done;
 
 	/* A process that fits in the cache is sampled only to see whether it still does. */
-	if (!am->cursor && affine_mm_pages(mm) <= AFFINE_CACHE_PAGES)
+	if (!s->walk.cursor && !s->astray && affine_mm_pages(am->mm) <= AFFINE_CACHE_PAGES &&
+	    residency_rss(am->mm) <= s->rss + AFFINE_CACHE_PAGES)
 		due += 16 * AFFINE_SURVEY_JIFFIES;
 
-	if (time_before(jiffies, due) || !affine_tunable(follow_memory) || !mmap_read_trylock(mm))
+	if (time_before(jiffies, due) || !affine_tunable(follow_memory))
 		return;
 
 	start = task_sched_runtime(current);
-	done = residency_sample(mm, &am->cursor, affine_count_pages, am);
-	mmap_read_unlock(mm);
-	took = task_sched_runtime(current) - start;
+	done = affine_sample_steps(s, am->mm, p == current ? steps : AFFINE_SAMPLE_STEPS);
 
 	/* Sampling takes no more than a thousandth of the time. */
-	am->next_sample = jiffies + nsecs_to_jiffies(max_t(u64, AFFINE_IDLE_PASS_NS, 1000 * took));
-	if (!done)
-		return;
+	am->next_sample = jiffies + nsecs_to_jiffies(max_t(u64, AFFINE_IDLE_PASS_NS,
+						1000 * (task_sched_runtime(current) - start)));
 
-	affine_finish_sample(mm, am);
-	if (am->state == AFFINE_MEM_STRANDED && am->nodes[am->target].share > AFFINE_ONE / 2)
+	if (done && am->state == AFFINE_MEM_STRANDED && (s->placed > AFFINE_ONE / 2 || !s->astray))
 		WRITE_ONCE(am->state, AFFINE_MEM_SETTLED);
 }
 
@@ -285,50 +257,65 @@ static void affine_set_state(struct sched_affine_mm *am, enum affine_mem_state s
 {
 	WRITE_ONCE(am->state, state);
 	am->paid = 0;
-	am->pull = (struct residency_pull){ .node = am->target, .batch = AFFINE_BATCH_PAGES };
-	affine_restart_walk(am);
+	affine_sample_restart(&am->sample, am->target, state == AFFINE_MEM_MIGRATING);
 }
 
-/* Migrate one batch, if the rate limit that all processes share for a node allows it. */
-static void affine_migrate(struct task_struct *p, struct sched_affine_mm *am, unsigned int rate)
+static void affine_end_migration(struct sched_affine_mm *am, bool complete)
 {
-	atomic64_t *limit = &affine_pools[am->target].copy_after;
-	s64 now = ktime_get_ns(), after = atomic64_read(limit);
-	s64 batch = affine_copy_time(AFFINE_BATCH_PAGES, 0, rate);
-	struct residency_pull *pull = &am->pull;
-	unsigned long moved = pull->moved, failed = pull->failed;
-	u64 start;
-	int ret;
+	struct affine_sample *s = &am->sample;
+	bool failed = s->walk.failed > s->walk.moved;
+	bool left = s->walk.failed > AFFINE_CACHE_PAGES;
 
-	if (after > now || !atomic64_try_cmpxchg(limit, &after, now + batch))
-		return;
+	/* The next try does not insist on huge pages. khugepaged can make them again. */
+	s->walk.split = complete && s->walk.failed;
 
-	start = task_sched_runtime(p);
-	ret = residency_pull(p->mm, &am->cursor, pull);
-	moved = pull->moved - moved;
-	failed = pull->failed - failed;
-	atomic64_add(affine_copy_time(moved, 0, rate) - batch, limit);
+	/* The walk has seen every page, but has taken those that failed for moved. */
+	if (complete)
+		affine_sample_finish(s, am->mm);
+	if (left || !complete)
+		WRITE_ONCE(s->astray, true);
+
+	am->failures = failed ? min(am->failures + 1, AFFINE_MAX_FAILURES) : 0;
+	affine_set_state(am, complete && !left && (s->placed > AFFINE_ONE / 2 || !s->astray) ?
+			     AFFINE_MEM_SETTLED : AFFINE_MEM_STRANDED);
+}
+
+/**
+ * affine_migrate_batch - Migrate some pages, for which a kernel worker is current
+ * @p: a thread of the process
+ * @am: the process, locked, in the state MIGRATING
+ *
+ * Return: how many were moved, or -EBUSY if its mmap_lock is taken.
+ */
+int affine_migrate_batch(struct task_struct *p, struct sched_affine_mm *am)
+{
+	struct residency_walk *walk = &am->sample.walk;
+	unsigned long moved = walk->moved, failed = walk->failed;
+	u64 start = task_sched_runtime(current);
+	int ret = residency_pull(am->mm, walk);
+
+	if (ret == -EBUSY)
+		return ret;
+
+	moved = walk->moved - moved;
+	failed = walk->failed - failed;
 
 	/* In a small batch the walk takes longer than the copy. */
-	if (moved >= AFFINE_BATCH_PAGES / 4)
-		WRITE_ONCE(affine_page_ns, (3 * READ_ONCE(affine_page_ns) +
-					    div64_ul(task_sched_runtime(p) - start, moved)) / 4);
+	if (moved >= RESIDENCY_BATCH / 4)
+		WRITE_ONCE(affine_page_ns,
+			   (3 * READ_ONCE(affine_page_ns) +
+			    div64_ul(task_sched_runtime(current) - start, moved)) / 4);
 	if (moved || failed) {
 		long hold = max_t(long, am->next_prepaid - jiffies, 0);
 
 		hold += nsecs_to_jiffies(AFFINE_PREPAID_RATIO * affine_price(moved + failed));
 		am->next_prepaid = jiffies + min(hold, AFFINE_PREPAID_MAX);
-		affine_report_pages(p, pull->node, moved, failed);
+		affine_report_pages(p, walk->node, moved, failed);
 	}
-	if (!ret)
-		return;
+	if (ret)
+		affine_end_migration(am, ret > 0);
 
-	/* The last sample is out of date. */
-	for (int node = 0; node < nr_node_ids; node++)
-		WRITE_ONCE(am->nodes[node].share, node == am->target ? AFFINE_ONE : 0);
-
-	affine_set_state(am, ret > 0 && pull->present + pull->moved >= pull->left + pull->failed ?
-			     AFFINE_MEM_SETTLED : AFFINE_MEM_STRANDED);
+	return moved;
 }
 
 /* Has clone() given @mm to another process? The two may have different homes. */
@@ -337,31 +324,36 @@ static bool affine_mm_shared(struct mm_struct *mm)
 	return mm_flags_test(MMF_MULTIPROCESS, mm);
 }
 
-/* Is it for a memory policy or for NUMA balancing to place the pages of current? */
-static bool affine_mm_is_managed(struct task_struct *p)
+/* Is it for a memory policy or for NUMA balancing to place the pages of @p, whose is @mm? */
+static bool affine_mm_is_managed(struct task_struct *p, struct mm_struct *mm)
 {
-	struct sched_affine_mm *am = READ_ONCE(p->mm->affine);
+	struct sched_affine_mm *am = READ_ONCE(mm->affine);
 
-	return affine_mm_shared(p->mm) || p->mempolicy || (am && READ_ONCE(am->bound));
+	return affine_mm_shared(mm) || READ_ONCE(p->mempolicy) || (am && READ_ONCE(am->bound));
 }
 
 /* Would the pages of current follow its process to a new home? */
 bool affine_may_migrate(struct task_struct *p)
 {
-	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_managed(p);
+	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_managed(p, p->mm);
 }
 
 /*
- * The pages of current belong on @node. Naming it again has them tried again. A lone
+ * The pages of @p belong on @node. Naming it again has them tried again. A lone
  * thread that was placed as if it had none, as by an exec that failed, may be drawn back.
  */
 static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am, int node)
 {
 	bool rehomed = READ_ONCE(p->affine->rehomed), named = READ_ONCE(p->affine->named);
-	unsigned long pages = affine_mm_pages(p->mm);
+	unsigned long pages = affine_mm_pages(am->mm);
+
+	if (rehomed && p == current)
+		residency_leave_cpu();
 
 	if (node != am->target || (rehomed && named && am->state != AFFINE_MEM_MIGRATING)) {
 		WRITE_ONCE(am->target, node);
+		am->failures = 0;
+		am->sample.walk.split = false;
 		affine_set_state(am, rehomed || affine_nr_threads(p) > 1 ? AFFINE_MEM_PENDING :
 				 AFFINE_MEM_SETTLED);
 	}
@@ -370,17 +362,17 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 		if (time_before(jiffies, am->next_prepaid))
 			return;
 
-		am->paid = affine_price(named ? pages + AFFINE_CACHE_PAGES :
-					pages - min(pages, AFFINE_CACHE_PAGES));
+		if (named || affine_memory_weight(pages) >= AFFINE_ONE / 2)
+			am->paid = U64_MAX / 2;
 	}
 
 	WRITE_ONCE(p->affine->rehomed, false);
 }
 
 /* Pay the rent of @ran for the pages that are not at home. Is it time to migrate them? */
-static bool affine_migration_due(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
+static bool affine_migration_due(struct sched_affine_mm *am, u64 ran)
 {
-	unsigned long pages = affine_mm_pages(p->mm);
+	unsigned long pages = affine_mm_pages(am->mm);
 	long weight = affine_memory_weight(pages), away = AFFINE_ONE;
 	u64 rent;
 
@@ -388,7 +380,7 @@ static bool affine_migration_due(struct task_struct *p, struct sched_affine_mm *
 	if (am->state == AFFINE_MEM_PENDING)
 		weight = max(weight, AFFINE_ONE / 16);
 	else
-		away = am->sampled ? AFFINE_ONE - am->nodes[am->target].share : 0;
+		away = am->sample.valid ? am->sample.movable - am->nodes[am->target].movable : 0;
 
 	if (!away) {
 		am->paid = 0;
@@ -399,44 +391,65 @@ static bool affine_migration_due(struct task_struct *p, struct sched_affine_mm *
 	rent = mul_u64_u32_div(affine_remote_cost(ran, REMOTE_DISTANCE), away * weight,
 			       AFFINE_ONE * AFFINE_ONE);
 	am->paid += rent;
-	return am->paid >= affine_price(pages + AFFINE_CACHE_PAGES);
+
+	return am->paid >> am->failures >= affine_price(pages + AFFINE_CACHE_PAGES) &&
+	       (am->state == AFFINE_MEM_PENDING || am->sample.hugetlb ||
+		residency_has_room(am->target));
+}
+
+/* Tell cache-aware balancing, which would learn it from hinting faults, the size of @p. */
+void affine_set_footprint(struct task_struct *p, unsigned long pages)
+{
+#ifdef CONFIG_SCHED_CACHE
+	struct sched_cache_group *grp;
+
+	guard(rcu)();
+
+	grp = rcu_dereference(p->sched_cache_grp);
+	if (grp && READ_ONCE(grp->resident) != pages)
+		WRITE_ONCE(grp->resident, pages);
+#endif
 }
 
 /**
- * affine_memory_work - Sample the pages of current, or migrate some
- * @p: current
- * @am: its process, locked
- * @ran: its run time since the last call
+ * affine_memory_work - Sample the pages of a process, and decide whether to migrate them
+ * @p: one of its threads, which need not be current
+ * @am: the process, locked
+ * @ran: the time for which to pay rent
  *
- * Return: true if there are more to migrate.
+ * Return: true if they are to be migrated.
  */
 bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
 {
-	unsigned int rate = affine_tunable(migrate_rate_mb_per_s);
 	int node = am->home == NUMA_NO_NODE ? NUMA_NO_NODE : affine_memory_node(p, am->home);
 
-	if (affine_mm_is_managed(p)) {
-		WRITE_ONCE(am->sampled, false);
-		WRITE_ONCE(am->state, AFFINE_MEM_SETTLED);
+	if (affine_mm_is_managed(p, am->mm)) {
+		if (am->sample.valid || am->state != AFFINE_MEM_SETTLED) {
+			WRITE_ONCE(am->sample.valid, false);
+			WRITE_ONCE(am->sample.astray, false);
+			affine_set_state(am, AFFINE_MEM_SETTLED);
+			affine_set_footprint(p, 0);
+		}
 		return false;
 	}
+
+	affine_set_footprint(p, node == NUMA_NO_NODE ? 0 : affine_mm_pages(am->mm));
 
 	if (node != NUMA_NO_NODE)
 		affine_set_target(p, am, node);
 
 	/* While the tasks cannot all run at home, their pages are as well off where they are. */
-	if (node == NUMA_NO_NODE || !rate || READ_ONCE(p->affine->spills) ||
+	if (node == NUMA_NO_NODE || !affine_tunable(migrate_rate_mb_per_s) ||
+	    READ_ONCE(p->affine->spills) ||
 	    (task_node(p) != am->home && !affine_can_run_on(p, am->home))) {
 		if (am->state == AFFINE_MEM_MIGRATING)
 			affine_set_state(am, AFFINE_MEM_PENDING);
-	} else if (am->state != AFFINE_MEM_MIGRATING && affine_migration_due(p, am, ran)) {
+	} else if (am->state != AFFINE_MEM_MIGRATING && affine_migration_due(am, ran)) {
 		affine_set_state(am, AFFINE_MEM_MIGRATING);
 	}
 
-	if (am->state == AFFINE_MEM_MIGRATING)
-		affine_migrate(p, am, rate);
-	else
-		affine_sample(p->mm, am);
+	if (am->state != AFFINE_MEM_MIGRATING)
+		affine_sample(p, am);
 
 	return am->state == AFFINE_MEM_MIGRATING;
 }
@@ -453,9 +466,22 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 		return false;
 
 	/* A memory policy is only scanned if it asks for NUMA balancing. */
-	if (scx_switched_all() || current->mempolicy || vma_policy(vma) ||
-	    affine_mm_shared(vma->vm_mm))
+	if (scx_switched_all() || affine_mm_is_managed(current, vma->vm_mm) ||
+	    !residency_covers(vma))
 		return false;
 
 	return affine_nr_threads(current) == 1 || (am && READ_ONCE(am->home) != NUMA_NO_NODE);
+}
+
+bool __sched_affine_skips_scan(struct vm_area_struct *vma)
+{
+	struct sched_affine_mm *am = READ_ONCE(vma->vm_mm->affine);
+
+	if (!__sched_affine_places_pages(vma))
+		return false;
+
+	if (am && READ_ONCE(am->sample.valid) && affine_tunable(follow_memory))
+		return !READ_ONCE(am->sample.demoted);
+
+	return !(sysctl_numa_balancing_mode & NUMA_BALANCING_MEMORY_TIERING);
 }

@@ -2,9 +2,7 @@
 #ifndef _KERNEL_SCHED_AFFINE_MEMORY_H
 #define _KERNEL_SCHED_AFFINE_MEMORY_H
 
-#include <linux/residency.h>
-
-#include "task.h"
+#include "sample.h"
 
 /* See memory.c. */
 enum affine_mem_state {
@@ -14,39 +12,48 @@ enum affine_mem_state {
 	AFFINE_MEM_STRANDED,
 };
 
+/* The bits of sched_affine_mm::flags. */
+enum {
+	AFFINE_MM_LOCKED,	/* without it, the other fields are hints */
+	AFFINE_MM_QUEUED,	/* whoever sets it owns sched_affine_mm::request */
+};
+
 /* A process's state in the class. Allocated on first need, and freed with the mm. */
 struct sched_affine_mm {
-	unsigned long		locked;		/* bit 0; without it, the fields are hints */
+	unsigned long		flags;
+	struct mm_struct	*mm;
 	unsigned long		next_survey;	/* jiffies when its threads are next looked at */
 	int			home;		/* of all its threads, or NUMA_NO_NODE */
 	long			runnable;	/* the demand of all its threads */
 	bool			bound;		/* a thread has a memory policy */
 	struct affine_rent	unite;		/* for bringing its threads to one home */
+	struct affine_rent	gather;		/* for bringing its sharers to one home */
 	enum affine_mem_state	state;
 	int			target;		/* where its pages belong, or NUMA_NO_NODE */
 	u64			paid;		/* the rent for migrating them there, in ns */
-	unsigned long		next_prepaid;	/* jiffies from which a new home adds to that */
-	struct residency_pull	pull;		/* the migration under way */
-	unsigned long		cursor;		/* of the page table walk under way */
+	unsigned int		failures;	/* migrations in a row in which most pages failed */
+	unsigned long		next_prepaid;	/* jiffies from which a new home adds to the rent */
 	unsigned long		next_sample;	/* jiffies when its next step is due */
-	bool			sampled;	/* pages, rss and the shares are valid */
-	unsigned long		pages;		/* private ones that the last sample found */
-	unsigned long		rss;		/* MM_ANONPAGES at that time */
+	pid_t			watcher;	/* the thread whose watch goes on; see copy.c */
 	struct {
-		unsigned long	found;		/* by the sample under way */
-		long		share;		/* of the last sample */
-	} nodes[];
+		struct rb_node		node;
+		struct task_struct	*task;	/* pays for the copy */
+		uid_t			user;
+	} request;
+	struct affine_sample	sample;
+	struct affine_sample_node nodes[];
 };
 
-struct sched_affine_mm *affine_mm_trylock(struct task_struct *p);
+struct sched_affine_mm *affine_mm_trylock(struct task_struct *p, struct mm_struct *mm);
 void affine_mm_unlock(struct sched_affine_mm *am);
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am);
 bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 ran);
+int affine_migrate_batch(struct task_struct *p, struct sched_affine_mm *am);
+void affine_set_footprint(struct task_struct *p, unsigned long pages);
 
 bool affine_may_migrate(struct task_struct *p);
 unsigned long affine_mm_pages(struct mm_struct *mm);
-long affine_memory_share(struct task_struct *p, int node);
-int affine_locate_memory(struct task_struct *p);
+void affine_memory_view(struct task_struct *p, int node, struct affine_view *view);
 u64 affine_price(unsigned long pages);
 
 #endif /* _KERNEL_SCHED_AFFINE_MEMORY_H */

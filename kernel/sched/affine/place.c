@@ -322,7 +322,9 @@ static bool affine_has_room(struct affine_group *g, int node, bool thread)
 	if (thread)
 		return affine_nr_threads(current) <= view.cores;
 
-	return g && READ_ONCE(g->nr_members) - READ_ONCE(current->affine->depth) <= view.cores &&
+	/* Of the processes that share a server's memory, many only ever sleep. */
+	return g && (READ_ONCE(current->affine->with_sharers) ||
+		     READ_ONCE(g->nr_members) - READ_ONCE(current->affine->depth) <= view.cores) &&
 	       affine_fits(view.demand.runnable - affine_task_demand(current).runnable + AFFINE_ONE,
 			   view.cores);
 }
@@ -335,7 +337,7 @@ void affine_place_child(struct task_struct *p)
 	unsigned int mode = affine_tunable(placement);
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
-	bool fixed = false, together = false, detached, joins;
+	bool fixed = false, together = false, detached, shares, joins;
 	int node = NUMA_NO_NODE;
 
 	if (parent && !thread && affine_applies(current)) {
@@ -376,7 +378,10 @@ void affine_place_child(struct task_struct *p)
 	/* A process that spans nodes already gains nothing from one more thread here. */
 	origin.tied = together || (origin.partners && (thread || !fixed)) ||
 		      (thread && g && READ_ONCE(g->nr_members) + 1 >= affine_nr_threads(p));
-	joins = thread || origin.tied;
+
+	/* A child maps what its parent does, whose pages could not move if it were left out. */
+	shares = parent && READ_ONCE(parent->with_sharers);
+	joins = thread || origin.tied || shares;
 	origin.forked = !thread && !detached;
 	origin.command = ae->command;
 	if (ae->command)
@@ -402,6 +407,7 @@ void affine_place_child(struct task_struct *p)
 	    affine_group_join(p, g, NUMA_NO_NODE, why)) {
 		WRITE_ONCE(ae->depth, READ_ONCE(parent->depth) + !thread);
 		WRITE_ONCE(ae->with_threads, thread);
+		WRITE_ONCE(ae->with_sharers, shares);
 		if (thread)
 			WRITE_ONCE(parent->with_threads, true);
 	} else if (!affine_group_create(p, NUMA_NO_NODE, node, why)) {
@@ -435,8 +441,10 @@ void affine_place_again(struct task_struct *p, bool exec)
 	struct affine_group *g __free(affine_group) = affine_group_get(&ae->group);
 	bool alone = g && READ_ONCE(g->nr_members) == 1;
 
-	if (exec)
+	if (exec) {
 		WRITE_ONCE(ae->starts_jobs, false);
+		WRITE_ONCE(ae->with_sharers, false);
+	}
 
 	if (origin.node == NUMA_NO_NODE || READ_ONCE(ae->fixed))
 		return;

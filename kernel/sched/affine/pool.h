@@ -18,7 +18,6 @@ struct affine_pool {
 	atomic_t		nr_homed;	/* live tasks whose home it is */
 	atomic_t		nr_peers[AFFINE_GENERATIONS]; /* the same, by generation */
 	atomic_t		nr_coming;	/* placed there, and not yet in nr_homed */
-	atomic64_t		copy_after;	/* ktime before which no page may come */
 
 	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
 	struct affine_view	sample;		/* with the demand that came and went since */

@@ -20,15 +20,25 @@ static const char *affine_state_name(struct task_struct *p)
 		[AFFINE_MEM_MIGRATING]	= "migrating",
 		[AFFINE_MEM_STRANDED]	= "cooling",
 	};
+	enum affine_mem_state state;
 	struct sched_affine_mm *am;
 
 	guard(task_lock)(p);
 
-	am = p->mm && affine_applies(p) ? READ_ONCE(p->mm->affine) : NULL;
-	if (!am || READ_ONCE(am->home) == NUMA_NO_NODE || !affine_tunable(migrate_rate_mb_per_s))
+	if (!p->mm || !affine_applies(p) || !affine_tunable(migrate_rate_mb_per_s))
 		return names[AFFINE_MEM_SETTLED];
 
-	return names[READ_ONCE(am->state)];
+	/* A task that sleeps has not noticed its new home yet. */
+	if (READ_ONCE(p->affine->rehomed) && delayed_work_pending(&p->affine->watch))
+		return names[AFFINE_MEM_PENDING];
+
+	am = READ_ONCE(p->mm->affine);
+	if (!am || READ_ONCE(am->home) == NUMA_NO_NODE)
+		return names[AFFINE_MEM_SETTLED];
+
+	state = READ_ONCE(am->state);
+	return names[state == AFFINE_MEM_SETTLED && READ_ONCE(am->sample.astray) ?
+		     AFFINE_MEM_STRANDED : state];
 }
 
 static long long affine_group_id(struct task_struct *p)

@@ -116,7 +116,7 @@ void affine_report_move(struct task_struct *p, int new_cpu)
 	}
 }
 
-/* Current has migrated a batch of pages to @node. */
+/* A batch of pages has been migrated to @node for @p. */
 void affine_report_pages(struct task_struct *p, int node, unsigned long moved,
 			 unsigned long failed)
 {

@@ -90,6 +90,7 @@ struct sched_affine_entity {
 	struct list_head	group_node;
 	struct affine_group __rcu *declared;	/* the group of SCHED_HOME_TOGETHER */
 	bool			with_threads;	/* a member for another thread's sake */
+	bool			with_sharers;	/* a member for the sake of shared memory */
 	unsigned int		depth;		/* how many members are its ancestors */
 	u64			counted;	/* what affine_group::ran includes */
 
@@ -108,7 +109,13 @@ struct sched_affine_entity {
 	struct affine_ties	ties;
 	unsigned long		pages;		/* its share of the process; any thread writes */
 	bool			spills;		/* its group is too busy for its home */
+
+	/* By whoever works on its memory: */
 	unsigned long		pages_moved;
+	unsigned int		seen;		/* the last walk over sharers that counted it */
+	struct delayed_work	watch;		/* see copy.c */
+	unsigned long		watch_start;	/* jiffies when that began */
+	unsigned long		last_watch;	/* jiffies at its last look */
 
 	/* Under the lock that set_task_cpu() needs; move by whoever is about to call it: */
 	u64			arrived;	/* on the node where it is */

@@ -200,6 +200,9 @@ static void imbalance_shorter_than_the_copy_moves_no_page(void)
 	need_even_nodes(2, 1);
 	jobs_start(cpus, &spec);
 	jobs_wait_ready();
+
+	/* The next children inherit this home, and have no pages elsewhere. */
+	CHECK_EQ(set_home(0, spec.home, HOME_FIXED), 0);
 	sleep_ms(500);
 	pages = pools_sum("pages_in");
 
@@ -207,8 +210,6 @@ static void imbalance_shorter_than_the_copy_moves_no_page(void)
 	if (read_value("", "/proc/sys/kernel/sched_affine_migrate_rate_mb_per_s") < 65536)
 		set_tunable("migrate_rate_mb_per_s", 8);
 
-	/* Children inherit this home, and have no pages elsewhere. */
-	CHECK_EQ(set_home(0, spec.home, HOME_FIXED), 0);
 	jobs_start(cpus, &(struct job_spec){ .bytes = MIB / 4 });
 	sleep_ms(3900);
 	CHECK_EQ(homed_on(spec.home), 2 * cpus);

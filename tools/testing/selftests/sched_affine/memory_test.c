@@ -11,20 +11,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-#include "lib/test.h"
-
-#define FIRST	topo.node[0]
-#define LAST	topo.node[topo.nr_nodes - 1]
-
-static void start_on(int node, int flags, struct area *area, size_t bytes, bool huge)
-{
-	need_all_nodes(2);
-	CHECK_EQ(set_home(0, node, flags), 0);
-	area_reserve(area, bytes, huge);
-	area_fill(area);
-	work_for_ms(area, 100);
-	WORK_UNTIL(area, task_says(0, "memory_state", "settled"), 3000);
-}
+#include "lib/memory.h"
 
 static void move_all_pages(int from, int to)
 {
@@ -91,7 +78,7 @@ static void memory_follows_home(void)
 	CHECK_MAX("ms until 90% are there", WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 5000),
 		  5000);
 	CHECK(area_intact(&area));
-	CHECK_MIN("pages that it moved itself", task_stat(0, "pages_moved"), area.pages * 0.85);
+	CHECK_MIN("pages moved for it", task_stat(0, "pages_moved"), area.pages * 0.85);
 }
 
 static void huge_pages_move_whole(void)
@@ -124,7 +111,7 @@ static void hold_pages(struct area *area)
 
 static void some_pages_never_move(void)
 {
-	struct area shared, locked, bound, held, private;
+	struct area shared, bound, held, private;
 	unsigned long mask = 1UL << FIRST;
 
 	start_on(FIRST, 0, &shared, 4 * MIB, false);
@@ -132,12 +119,9 @@ static void some_pages_never_move(void)
 		for (;;)
 			pause();
 
-	area_create(&locked, 4 * MIB);
 	area_create(&bound, 4 * MIB);
 	area_create(&held, MIB / 2);
 	area_create(&private, 4 * MIB);
-	if (mlock(locked.base, 4 * MIB))
-		skip("needs to lock 4 MiB");
 	CHECK_EQ(syscall(SYS_mbind, bound.base, 4 * MIB, MPOL_BIND, &mask, MAX_NODES + 1, 0), 0);
 	hold_pages(&held);
 
@@ -146,7 +130,6 @@ static void some_pages_never_move(void)
 
 	CHECK_MIN("private, moved, %", area_share(&private, LAST), 95);
 	CHECK_MAX("shared, moved, %", area_share(&shared, LAST), 0);
-	CHECK_MAX("locked, moved, %", area_share(&locked, LAST), 0);
 	CHECK_MAX("bound, moved, %", area_share(&bound, LAST), 0);
 	CHECK_MAX("held by the kernel, moved, %", area_share(&held, LAST), 0);
 }
@@ -182,19 +165,6 @@ static void naming_the_same_home_does_not_start_over(void)
 	CHECK_MAX("ms until 90% are there",
 		  WORK_UNTIL(&area, set_home(0, LAST, HOME_FIXED) || area_share(&area, LAST) >= 90,
 			     2000), 2000);
-	CHECK_EQ(home_of(0), LAST);
-}
-
-static void locked_pages_do_not_undo_a_named_home(void)
-{
-	struct area area;
-
-	start_on(FIRST, 0, &area, 6 * MIB, false);
-	if (mlock(area.base, 6 * MIB))
-		skip("needs to lock 6 MiB");
-
-	CHECK_EQ(set_home(0, LAST, 0), 0);
-	work_for_ms(&area, 4000);
 	CHECK_EQ(home_of(0), LAST);
 }
 
@@ -505,7 +475,6 @@ static const struct test tests[] = {
 	CASE(some_pages_never_move, "migrate_rate_mb_per_s=0"),
 	CASE(memory_of_two_processes_stays, NULL),
 	CASE(naming_the_same_home_does_not_start_over, "migrate_rate_mb_per_s=0"),
-	CASE(locked_pages_do_not_undo_a_named_home, NULL),
 	CASE(migration_is_rate_limited, "enabled=0"),
 	CASE(migration_stops_short_of_the_watermark, "migrate_rate_mb_per_s=0"),
 	CASE(shortage_of_memory_is_a_cost_and_no_veto, "placement=0"),

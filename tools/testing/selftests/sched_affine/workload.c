@@ -24,6 +24,7 @@ static const struct workload {
 	{ "barrier", run_barrier, "jobs steps work_ms mib",
 	  { .steps = 100, .work_ms = 20, .mib = 128 } },
 	{ "overhead", run_overhead, "work_ms mib sparse hogs", { .work_ms = 1000 } },
+	{ "migrate", run_migrate, "mib huge", { .mib = 64 } },
 	{ "spawn", run_spawn, "steps", { .steps = 1000 } },
 };
 
@@ -49,6 +50,7 @@ static const struct knob {
 	KNOB(crowd, 0, 1, "start all jobs with their home on one node"),
 	KNOB(displace, 0, 1, "move each job's memory to the next node as it starts"),
 	KNOB(sparse, 0, 1, "also map 1 TiB, and touch a page of each GiB"),
+	KNOB(huge, 0, 1, "use transparent huge pages"),
 	KNOB(hogs, 0, 20, "hogs for each CPU"),
 	KNOB(hog_nice, 0, 19, "their nice value"),
 	KNOB(normal_hogs, 0, 1, "keep them under SCHED_NORMAL"),

@@ -62,6 +62,17 @@ void area_create(struct area *area, size_t bytes)
 	area_fill(area);
 }
 
+/* Map shared memory without touching it. It is anonymous if @fd is -1. */
+void area_map(struct area *area, int fd, size_t bytes, int prot)
+{
+	void *mem = mmap(NULL, bytes, prot, MAP_SHARED | (fd < 0 ? MAP_ANONYMOUS : 0), fd, 0);
+
+	if (mem == MAP_FAILED)
+		err(1, "shared mmap of %zu bytes", bytes);
+
+	*area = (struct area){ .base = mem, .pages = bytes / getpagesize() };
+}
+
 void area_map_file(struct area *area, const char *path)
 {
 	int fd = open(path, O_RDWR);
@@ -127,7 +138,7 @@ static void probe(const struct area *area, int *nodes, size_t nr)
 	for (size_t i = 0; i < nr; i++)
 		pages[i] = page_at(area, i * area->pages / nr);
 
-	if (syscall(SYS_move_pages, 0, nr, pages, NULL, nodes, 0))
+	if (syscall(SYS_move_pages, area->pid, nr, pages, NULL, nodes, 0))
 		err(1, "move_pages");
 }
 

@@ -12,6 +12,8 @@
 
 struct area {
 	uint64_t *base;
+	/* The process that has it, if that is not the caller. */
+	pid_t pid;
 	size_t pages;
 	size_t next_page;
 	uint64_t random;
@@ -22,6 +24,7 @@ struct area {
 void area_reserve(struct area *area, size_t bytes, bool huge);
 void area_fill(struct area *area);
 void area_create(struct area *area, size_t bytes);
+void area_map(struct area *area, int fd, size_t bytes, int prot);
 void area_map_file(struct area *area, const char *path);
 void area_free(struct area *area);
 

@@ -102,17 +102,19 @@ void occupy_node(int node, int policy)
 	jobs_wait_ready();
 }
 
-/* Leave @kb free on @node, with memory that a sleeping child holds. */
-void fill_node(int node, long kb)
+/* Leave @kb free on @node, with memory that a sleeping child holds. Returns that child. */
+pid_t fill_node(int node, long kb)
 {
 	int *done = shared_alloc(sizeof(*done));
 	unsigned long mask = 1UL << node;
 	struct area area;
+	pid_t pid;
 
 	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
 		skip("would fill a node of more than 4 GiB");
 
-	if (!fork()) {
+	pid = fork();
+	if (!pid) {
 		set_policy(0, SCHED_OTHER, 0);
 		syscall(SYS_set_mempolicy, MPOL_PREFERRED, &mask, MAX_NODES + 1);
 		area_reserve(&area, (node_meminfo_kb(node, "MemFree") - kb) * 1024, true);
@@ -123,6 +125,7 @@ void fill_node(int node, long kb)
 	}
 
 	WAIT_FOR(__atomic_load_n(done, __ATOMIC_ACQUIRE), 60000);
+	return pid;
 }
 
 double local_pct(void)

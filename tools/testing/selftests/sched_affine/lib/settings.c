@@ -65,6 +65,19 @@ int set_number(const char *path, long value)
 	return write_file(text, "%s", path);
 }
 
+/* Like set_number(), for a file that says "true" or "false". */
+void set_flag(const char *path, bool on)
+{
+	bool was_on = read_value("true\n", "%s", path) >= 0;
+	struct undo *undo;
+
+	need_root();
+	undo = remember(path);
+	if (undo)
+		snprintf(undo->value, sizeof(undo->value), "%d", was_on);
+	CHECK_EQ(write_file(on ? "1" : "0", "%s", path), 0);
+}
+
 void set_tunable(const char *name, long value)
 {
 	char path[96];

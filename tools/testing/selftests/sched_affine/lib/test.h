@@ -68,7 +68,7 @@ void in_child(void (*fn)(void));
 void jobs_start_fixed(int nr, int home);
 void occupy_node(int node, int policy);
 void jobs_settle(int nr, const struct job_spec *spec);
-void fill_node(int node, long kb);
+pid_t fill_node(int node, long kb);
 
 /* Of the jobs since the last jobs_measure(). */
 double local_pct(void);
@@ -83,6 +83,7 @@ void check_even_homes(void);
 void settings_init(void);
 void settings_restore(void);
 int set_number(const char *path, long value);
+void set_flag(const char *path, bool on);
 void set_tunable(const char *name, long value);
 void set_numa_balancing(int mode);
 void set_cpu_online(int cpu, bool online);

@@ -22,6 +22,7 @@ struct params {
 	int crowd;
 	int displace;
 	int sparse;
+	int huge;
 	int steps;
 	int width;
 	int threads;
@@ -53,6 +54,7 @@ void run_build(const struct params *params, struct result *result);
 void run_frames(const struct params *params, struct result *result);
 void run_barrier(const struct params *params, struct result *result);
 void run_overhead(const struct params *params, struct result *result);
+void run_migrate(const struct params *params, struct result *result);
 void run_spawn(const struct params *params, struct result *result);
 
 #endif /* SCHED_AFFINE_WORKLOADS_H */
