@@ -89,7 +89,7 @@ static bool residency_maps_data(struct vm_area_struct *vma)
 }
 
 /**
- * residency_for_each_mapper - Visit the VMAs that can map the pages of a VMA, itself included
+ * residency_visit_mappers - Visit the VMAs that can map the pages of a VMA, itself included
  * @vma: the VMA, with its mmap_lock held
  * @anon: its anonymous pages are meant, and not those of its file
  * @fn: is called for each until it returns false, with an rmap lock held
@@ -97,8 +97,8 @@ static bool residency_maps_data(struct vm_area_struct *vma)
  *
  * Return: false if @fn has.
  */
-bool residency_for_each_mapper(struct vm_area_struct *vma, bool anon, residency_mapper_t fn,
-			       void *data)
+bool residency_visit_mappers(struct vm_area_struct *vma, bool anon, residency_mapper_t fn,
+			     void *data)
 {
 	struct vm_area_struct *other;
 	struct anon_vma_chain *avc;
@@ -375,8 +375,8 @@ static bool residency_vma(struct residency_step *step, struct vm_area_struct *vm
 /* Walk on from the cursor. Returns true at the end of the address space. */
 static bool residency_step(struct mm_struct *mm, struct residency_step *step)
 {
+	VMA_ITERATOR(vmi, mm, step->walk->cursor);
 	struct residency_walk *walk = step->walk;
-	VMA_ITERATOR(vmi, mm, walk->cursor);
 	struct vm_area_struct *vma;
 
 	mmap_assert_locked(mm);

@@ -227,6 +227,8 @@ PARTS = [
     Part("systemd-stock", parallel("2x2", flavour="stock"), ("systemd.sh",), True, with_systemd),
     Part("recipes", parallel("2x2/mem=2048", *QEMU, *REDIS), ("recipes.sh",), True,
          with_nested_kernel),
+    Part("postgres", replace(scripted("4x4", mode="timed"), costs="xeon"), ("postgres.sh",), True,
+         with_programs),
     Part("packages", parallel("2x2"), ("packages.sh",), True, with_packages),
     Part("docs", None, ("./docs.sh",), slow=True),
 ]

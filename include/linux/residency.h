@@ -57,8 +57,8 @@ struct residency_walk {
 typedef bool (*residency_mapper_t)(struct vm_area_struct *vma, void *data);
 
 bool residency_covers(struct vm_area_struct *vma);
-bool residency_for_each_mapper(struct vm_area_struct *vma, bool anon, residency_mapper_t fn,
-			       void *data);
+bool residency_visit_mappers(struct vm_area_struct *vma, bool anon, residency_mapper_t fn,
+			     void *data);
 unsigned long residency_rss(struct mm_struct *mm);
 unsigned long residency_free_hugetlb(struct hstate *h, int node);
 bool residency_has_room(int node);

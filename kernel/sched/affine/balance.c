@@ -197,7 +197,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 	struct sched_affine_entity *ae;
 	int nr_running = 0;
 	s64 home = 0, other = 0;
-	unsigned long own = 0;
+	unsigned long own = 0, shmem = 0;
 	bool stays = false;
 
 	list_for_each_entry(ae, &g->members, group_node) {
@@ -210,6 +210,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 			own += READ_ONCE(p->affine->pages);
 		else
 			pass->unit.pages += READ_ONCE(ae->pages);
+		shmem = max(shmem, READ_ONCE(ae->shmem_pages));
 		nr_running += task_is_runnable(t);
 		stays |= READ_ONCE(ae->fixed) ||
 			 READ_ONCE(t->nr_cpus_allowed) > READ_ONCE(p->nr_cpus_allowed);
@@ -222,7 +223,8 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 		ae->counted = runtime;
 	}
 
-	pass->unit.pages += own;
+	/* Until a sample has counted shared memory, the RSS of the one that made it stands in. */
+	pass->unit.pages += own + (affine_mm_sampled(p->mm) ? 0 : shmem);
 
 	/* The pages of its sharers are taken to be where those of current are. */
 	pass->own = READ_ONCE(p->affine->with_sharers) ? AFFINE_ONE :

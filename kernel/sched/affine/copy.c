@@ -295,6 +295,7 @@ static bool affine_watch_mm(struct task_struct *p, struct mm_struct *mm)
 	struct sched_affine_mm *am = affine_mm_trylock(p, mm);
 	struct sched_affine_entity *ae = p->affine;
 	unsigned long last = READ_ONCE(ae->last_watch);
+	u64 asleep = jiffies64_to_nsecs(jiffies - last);
 	bool again;
 
 	if (!am)
@@ -307,7 +308,7 @@ static bool affine_watch_mm(struct task_struct *p, struct mm_struct *mm)
 
 	/* The move has been decided, so the time asleep pays rent too. */
 	again = !affine_survey(p, am) && am->home == NUMA_NO_NODE;
-	if (affine_memory_work(p, am, am->watcher == p->pid ? jiffies64_to_nsecs(jiffies - last) : 0))
+	if (affine_memory_work(p, am, am->watcher == p->pid ? asleep : 0))
 		affine_copy_start(p, am);
 
 	again |= am->home != NUMA_NO_NODE && (am->state != AFFINE_MEM_SETTLED || am->sample.astray);

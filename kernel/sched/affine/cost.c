@@ -56,16 +56,13 @@ long affine_decay(long value, u64 ns)
 	return value < 0 ? -left : left;
 }
 
-/*
- * The part of @ns that is lost at @distance from the memory. The distance is a
- * relative latency, and half of the time is taken to depend on it: 25% at 20.
- */
+/* The part of @ns that is lost at @distance, a relative latency, from the memory: 25% at 20. */
 u64 affine_remote_cost(u64 ns, int distance)
 {
 	if (distance <= LOCAL_DISTANCE)
 		return 0;
 
-	return mul_u64_u32_div(ns, distance - LOCAL_DISTANCE, 2 * distance);
+	return mul_u64_u32_div(ns, distance - LOCAL_DISTANCE, AFFINE_MEMORY_DIV * distance);
 }
 
 /* Would each task of a demand of @runnable have one of @cores to itself? */

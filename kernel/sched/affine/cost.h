@@ -37,6 +37,9 @@
 /* The steps of the sample that may be taken at a time: a few passes over a dense process. */
 #define AFFINE_SAMPLE_STEPS	32
 
+/* The fraction of a task's time that is taken to depend on the latency of memory. */
+#define AFFINE_MEMORY_DIV	2
+
 /* The time to migrate a page until it has been measured: 3.3 GB/s, as on an EPYC 7713. */
 #define AFFINE_COPY_NS		(PAGE_SIZE * 3 / 10)
 

@@ -47,10 +47,13 @@
 /* A running mean of the CPU time that it has taken to migrate one page. */
 static unsigned long affine_page_ns = AFFINE_COPY_NS;
 
-/* The price of moving tasks that have @pages to bring along, in ns. */
+/*
+ * The price of moving tasks that have @pages to bring along, in ns. A worker does the copy, so
+ * it holds up only the share of their time that depends on memory, as a remote node does.
+ */
 u64 affine_price(unsigned long pages)
 {
-	return affine_copy_time(pages, READ_ONCE(affine_page_ns),
+	return affine_copy_time(pages, READ_ONCE(affine_page_ns) / AFFINE_MEMORY_DIV,
 				affine_tunable(migrate_rate_mb_per_s));
 }
 
@@ -105,7 +108,8 @@ void affine_memory_view(struct task_struct *p, int node, struct affine_view *vie
 		struct hstate *h = READ_ONCE(am->sample.hstate);
 
 		hugetlb = mult_frac(hugetlb, max(AFFINE_ONE - view->memory, 0L), AFFINE_ONE);
-		if (hugetlb <= AFFINE_CACHE_PAGES || (h && residency_free_hugetlb(h, node) >= hugetlb))
+		if (hugetlb <= AFFINE_CACHE_PAGES ||
+		    (h && residency_free_hugetlb(h, node) >= hugetlb))
 			view->available += hugetlb;
 		else if (view->memory < AFFINE_ONE / 2)
 			view->available = 0;

@@ -51,6 +51,13 @@ bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 r
 int affine_migrate_batch(struct task_struct *p, struct sched_affine_mm *am);
 void affine_set_footprint(struct task_struct *p, unsigned long pages);
 
+static inline bool affine_mm_sampled(struct mm_struct *mm)
+{
+	struct sched_affine_mm *am = READ_ONCE(mm->affine);
+
+	return am && READ_ONCE(am->sample.valid);
+}
+
 bool affine_may_migrate(struct task_struct *p);
 unsigned long affine_mm_pages(struct mm_struct *mm);
 void affine_memory_view(struct task_struct *p, int node, struct affine_view *view);

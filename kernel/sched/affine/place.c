@@ -11,7 +11,7 @@
 #include <linux/sched/clock.h>
 
 #include "pool.h"
-#include "group.h"
+#include "share.h"
 #include "place.h"
 
 /* What current has to do with the task that is placed. */
@@ -346,6 +346,13 @@ void affine_place_child(struct task_struct *p)
 		if (!parent->has_forked)
 			affine_leave_siblings();
 		parent->has_forked = true;
+
+		/* A server that only accepts connections never runs long enough to be sampled. */
+		if (!READ_ONCE(parent->with_sharers) && p->mm != current->mm &&
+		    affine_inherits_segment(p)) {
+			WRITE_ONCE(parent->with_sharers, true);
+			WRITE_ONCE(parent->shmem_pages, get_mm_counter(current->mm, MM_SHMEMPAGES));
+		}
 	}
 
 	scoped_guard(raw_spinlock_irqsave, &current->pi_lock) {
@@ -444,6 +451,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 	if (exec) {
 		WRITE_ONCE(ae->starts_jobs, false);
 		WRITE_ONCE(ae->with_sharers, false);
+		WRITE_ONCE(ae->shmem_pages, 0);
 	}
 
 	if (origin.node == NUMA_NO_NODE || READ_ONCE(ae->fixed))

@@ -33,7 +33,7 @@ static enum residency_kind affine_classify(struct residency_walk *walk,
 	/* Joining costs nothing if all have one fixed home, and lets their pages follow. */
 	related = (anon || segment) && !sharers.foreign && affine_sharers_fit(&sharers);
 	if (related && sharers.fixed && sharers.apart && s->migrating) {
-		affine_for_each_sharer(s->task, vma, anon, affine_join_fixed, s->task);
+		affine_visit_sharers(s->task, vma, anon, affine_join_fixed, s->task);
 		affine_find_sharers(s->task, vma, anon, &sharers);
 	}
 

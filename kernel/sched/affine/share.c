@@ -34,6 +34,25 @@ bool affine_is_segment(struct vm_area_struct *vma)
 	       vma->vm_file && vma_pages(vma) >= AFFINE_SEGMENT_PAGES;
 }
 
+/* Does the new process @p map a segment of which its parent, current, has used much? */
+bool affine_inherits_segment(struct task_struct *p)
+{
+	VMA_ITERATOR(vmi, p->mm, 0);
+	struct vm_area_struct *vma;
+
+	if (get_mm_counter(current->mm, MM_SHMEMPAGES) < AFFINE_CACHE_PAGES)
+		return false;
+
+	guard(mmap_read_lock)(p->mm);
+
+	for_each_vma(vmi, vma) {
+		if (affine_is_segment(vma))
+			return true;
+	}
+
+	return false;
+}
+
 static bool affine_visit_mapper(struct vm_area_struct *vma, void *data)
 {
 	struct affine_sharer_walk *walk = data;
@@ -88,12 +107,12 @@ static bool affine_walk_sharers(struct vm_area_struct *vma, bool anon,
 		}
 	}
 
-	return residency_for_each_mapper(vma, anon, affine_visit_mapper, walk);
+	return residency_visit_mappers(vma, anon, affine_visit_mapper, walk);
 }
 
 /* Call @fn for the threads of @p, and then for those of the other processes that map @vma. */
-void affine_for_each_sharer(struct task_struct *p, struct vm_area_struct *vma, bool anon,
-			    affine_sharer_t fn, void *data)
+void affine_visit_sharers(struct task_struct *p, struct vm_area_struct *vma, bool anon,
+			  affine_sharer_t fn, void *data)
 {
 	struct affine_sharer_walk walk = { .task = p, .fn = fn, .data = data };
 

@@ -22,11 +22,12 @@ struct affine_sharers {
 typedef bool (*affine_sharer_t)(struct task_struct *t, void *data);
 
 bool affine_is_segment(struct vm_area_struct *vma);
+bool affine_inherits_segment(struct task_struct *p);
 bool affine_same_owner(struct task_struct *p, struct task_struct *t);
 void affine_find_sharers(struct task_struct *p, struct vm_area_struct *vma, bool anon,
 			 struct affine_sharers *s);
-void affine_for_each_sharer(struct task_struct *p, struct vm_area_struct *vma, bool anon,
-			    affine_sharer_t fn, void *data);
+void affine_visit_sharers(struct task_struct *p, struct vm_area_struct *vma, bool anon,
+			  affine_sharer_t fn, void *data);
 bool affine_join_sharer(struct task_struct *t, struct affine_group *g);
 
 /* Does a node have room for them all? Those with one fixed home have no other. */

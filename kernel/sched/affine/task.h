@@ -108,6 +108,7 @@ struct sched_affine_entity {
 	struct affine_rent	rent;		/* for leaving its group */
 	struct affine_ties	ties;
 	unsigned long		pages;		/* its share of the process; any thread writes */
+	unsigned long		shmem_pages;	/* mapped when it first forked a sharer */
 	bool			spills;		/* its group is too busy for its home */
 
 	/* By whoever works on its memory: */

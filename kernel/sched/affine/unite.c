@@ -72,7 +72,7 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 	if (room && am->unite.node != NUMA_NO_NODE)
 		am->unite.node = home;
 
-	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, AFFINE_ONE, REMOTE_DISTANCE,
+	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, am->runnable, REMOTE_DISTANCE,
 			     interval, affine_price(pages)))
 		return;
 
@@ -169,7 +169,7 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 	if (!sharers.apart || sharers.foreign || !affine_sharers_fit(&sharers))
 		return false;
 
-	affine_for_each_sharer(p, vma, false, affine_rank_sharer, &gather);
+	affine_visit_sharers(p, vma, false, affine_rank_sharer, &gather);
 
 	struct affine_group *g __free(affine_group) = gather.group;
 
@@ -191,11 +191,11 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 
 	if (am->gather.node != NUMA_NO_NODE)
 		am->gather.node = node;
-	if (!affine_pay_rent(&am->gather, node, AFFINE_ONE, REMOTE_DISTANCE, interval,
+	if (!affine_pay_rent(&am->gather, node, sharers.runnable, REMOTE_DISTANCE, interval,
 			     affine_price(pages)))
 		return true;
 
-	affine_for_each_sharer(p, vma, false, affine_gather_sharer, &gather);
+	affine_visit_sharers(p, vma, false, affine_gather_sharer, &gather);
 	return false;
 }
 
@@ -205,7 +205,7 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
  * @am: its process, locked, and just surveyed
  * @interval: the time between two surveys
  *
- * They pay rent while they would all fit on one node, whether they run or sleep.
+ * They pay rent while they would all fit on one node, in proportion to their demand.
  */
 void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
 {

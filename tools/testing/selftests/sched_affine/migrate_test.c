@@ -248,7 +248,8 @@ static void moving_at_the_limits_disturbs_nothing(void)
 	set_quota(group, "20000 100000");
 
 	/* Less than a batch is left, which allows for the charges that a CPU takes in advance. */
-	snprintf(high, sizeof(high), "%lld", read_value("", "%s/memory.current", group) + MIB * 15 / 8);
+	snprintf(high, sizeof(high), "%lld",
+		 read_value("", "%s/memory.current", group) + MIB * 15 / 8);
 	CHECK_EQ(write_file(high, "%s/memory.high", group), 0);
 	events = memory_events(group);
 	before = longest_mmap(&area, -1, 1000);
@@ -349,7 +350,8 @@ static void merged_pages_move_nothing(void)
 	work_on_merged_pages(FIRST, &first);
 	work_on_merged_pages(LAST, &last);
 	CHECK_MAX("ms until they are merged",
-		  WAIT_FOR(read_value("", "/sys/kernel/mm/ksm/pages_sharing") >= pages, 20000), 20000);
+		  WAIT_FOR(read_value("", "/sys/kernel/mm/ksm/pages_sharing") >= pages, 20000),
+		  20000);
 
 	tried = migrations();
 	sleep_ms(4000);
@@ -520,7 +522,8 @@ static void only_hot_pages_leave_a_slow_tier(void)
 		  WORK_UNTIL(&hot, area_share(&hot, slow) <= 5, 60000), 60000);
 	CHECK(current_node() != FIRST);
 	CHECK_MIN("hot, at home, %", area_share(&hot, FIRST), 90);
-	CHECK_MAX("by way of another node, %", percent(pools_sum("pages_in") - pulled, hot.pages), 1);
+	CHECK_MAX("by way of another node, %",
+		  percent(pools_sum("pages_in") - pulled, hot.pages), 1);
 
 	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	CHECK_ARRIVES(&hot, LAST, 10000);

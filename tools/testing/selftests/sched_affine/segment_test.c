@@ -474,8 +474,8 @@ static void map_odd_pages(struct area *area, int fd, size_t pages, int odd)
 
 	area_reserve(area, pages * size, false);
 	for (size_t i = 0; i < pages; i++) {
-		char *page = mmap((char *)area->base + i * size, size, PROT_READ, MAP_SHARED | MAP_FIXED,
-				  fd, (2 * i + odd) * size);
+		char *page = mmap((char *)area->base + i * size, size, PROT_READ,
+				  MAP_SHARED | MAP_FIXED, fd, (2 * i + odd) * size);
 
 		CHECK(page != MAP_FAILED && !madvise(page, size, MADV_POPULATE_READ));
 	}

@@ -28,7 +28,8 @@ void run_migrate(const struct params *params, struct result *result)
 
 	start = now_ns();
 	if (in_class ? set_home(0, to, HOME_FIXED) :
-	    syscall(SYS_migrate_pages, 0, MAX_NODES + 1, &(long){ 1L << from }, &(long){ 1L << to }) < 0)
+	    syscall(SYS_migrate_pages, 0, MAX_NODES + 1, &(long){ 1L << from },
+		    &(long){ 1L << to }) < 0)
 		errx(1, "cannot move to node %d", to);
 
 	/* The first tick starts the copy. */
