@@ -157,6 +157,11 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
 
+	/* A sample misses a task that is between two CPUs, so the next look takes another. */
+	if (pass->node != pass->rent->node &&
+	    affine_waiting(&home, pass->unit.demand) > affine_waiting(&best, pass->unit.demand))
+		affine_pool_expire(pass->node);
+
 	/* A task that borrows a CPU, and would not have to on that node, bears the whole loss. */
 	if (task_node(p) != pass->home && affine_waiting(&home, pass->unit.demand) &&
 	    !affine_waiting(&best, pass->unit.demand))

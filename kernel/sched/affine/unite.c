@@ -31,7 +31,8 @@ static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int 
  * @interval: the time between two surveys
  *
  * Sleeping threads make no pass, so a running one makes it for them. They pay rent
- * while the whole process would fit on its node.
+ * while the whole process would fit on its node. The price includes a cache for each, so
+ * that a pause does not bring together more threads than will fit once it has ended.
  */
 void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
 {
@@ -40,8 +41,8 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 	int home = affine_home(p);
 	bool apart = false, room;
 	struct affine_view view;
+	unsigned long pages, cached = 0;
 	struct task_struct *t;
-	unsigned long pages;
 
 	if (!g || home == NUMA_NO_NODE || affine_nr_threads(p) == 1 || am->bound ||
 	    READ_ONCE(p->affine->fixed) || !affine_tunable(balance_interval_ms))
@@ -54,8 +55,10 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 			continue;
 
 		apart = true;
-		if (affine_home(t) != home)
+		if (affine_home(t) != home) {
 			affine_demand_add(&demand, affine_task_demand(t), 1);
+			cached += AFFINE_CACHE_PAGES;
+		}
 	}
 
 	affine_pool_view(p, home, &view);
@@ -73,7 +76,7 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 		am->unite.node = home;
 
 	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, am->runnable, REMOTE_DISTANCE,
-			     interval, affine_price(pages)))
+			     interval, affine_price(pages + cached)))
 		return;
 
 	for_each_thread(p, t) {
