@@ -28,6 +28,10 @@ bench:
 bench-full:
 	@scripts/bench.py --full $(BENCH_OPTIONS)
 
+## make compare         time programs on this machine, if it runs the series
+compare:
+	@scripts/compare
+
 ## make shell           a prompt in a guest; TOPOLOGY=2x16 MODE=counted, or MODE=timed COSTS=epyc
 shell:
 	@scripts/guest.py --topology $(TOPOLOGY) --mode $(MODE) $(COSTS_OPTION)
@@ -81,5 +85,5 @@ guest-packages:
 	@scripts/deps guest
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
-.PHONY: help demo test test-full bench bench-full shell kernel emulator check import export \
-	apply mail rebase deb install guest-packages
+.PHONY: help demo test test-full bench bench-full compare shell kernel emulator check import \
+	export apply mail rebase deb install guest-packages

@@ -25,6 +25,7 @@ CONTENDERS = {
     "fair-off": Contender("stock", False, 0),
     "pinned": Contender("stock", False, 0, pinned=True),
     "fair-patched": Contender(affine=False),
+    "switched-off": Contender(affine=False, sysctls="enabled=0"),
     "B": Contender(numa_balancing=0, sysctls=VARIANT_B),
     "C": Contender(numa_balancing=0, sysctls=VARIANT_C),
     "D": Contender(numa_balancing=0, sysctls=VARIANT_D),

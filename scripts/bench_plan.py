@@ -6,6 +6,7 @@ from typing import Iterator, Optional
 
 from bench_case import Case, Target, within
 from costs import PROFILES
+from topology import parse
 
 REAL = "time_s local_pct idle_pct pages_moved"
 
@@ -27,16 +28,20 @@ ROWS = {
     "copying": ("Migration without a rate limit, beside migrate_pages(2)", "time_s mib_per_s"),
     "hogs": ("A modelled build beside nice 19 hogs", "time_s hog_cpu_s"),
     "frames": ("A modelled frame loop", "frames_per_s p99_wakeup_us"),
+    "turns": ("Modelled equal jobs on one node", "time_s spread vs_ideal"),
+    "desktop": ("A modelled display loop on one node: 10 ms a frame at 60 Hz", "missed_pct"),
     "2002": ("The 2002 variants", "time_s"),
 }
 
-CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "8x8": 64}
+CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "2x8/llc=2": 16, "8x8": 64}
 
 # The machines of the real suite, and the profile of each unless another is asked for.
-MACHINES = {"4x4": "xeon", "2x8": "xeon", "1x8": "xeon", "1x16/llc=4": "epyc"}
+MACHINES = {"4x4": "xeon", "2x8": "xeon", "1x8": "xeon", "1x16/llc=4": "epyc", "2x8/llc=2": "epyc"}
 
-# Machines of one node run only these rows, and have nothing for some contenders to change.
+# A machine of one node and one cache runs only these rows.
 CPU_BOUND = ("xz", "make", "openmp")
+
+# Machines of one node have nothing for some contenders to change.
 ONE_NODE = {"1x8": ("fair-off", "pinned"), "1x16/llc=4": ("fair-off",)}
 
 
@@ -85,12 +90,33 @@ def neighbour_cases(n: int) -> Iterator[Case]:
                                 Target("p99_wakeup_us", "<=", 1.1, ("fair",))))
 
 
+def one_node_cases() -> Iterator[Case]:
+    for topology in ("1x4", "1x8", "1x16", "1x4/smt=2", "1x8/smt=2", "1x16/smt=2"):
+        n = sum(parse(topology).cpus)
+        sizes = {"N+1 jobs": n + 1, "3N/2 jobs": n * 3 // 2}
+        if "smt" in topology:
+            sizes["one job more than cores"] = n // 2 + 1
+        for name, jobs in sizes.items():
+            yield Case("turns", name, f"workload numa_test mib=0 work_ms=1000 jobs={jobs}", 0.5,
+                       (Target("spread", "<=", 1.04), Target("vs_ideal", "<=", 1.04)),
+                       ("affine", "fair-patched"), topology=topology)
+
+    for name, knobs in (("a build", "build=1"), ("nice 19 hogs", "hogs=1 hog_nice=19"),
+                        ("both", "build=1 hogs=1 hog_nice=19")):
+        yield Case("desktop", f"beside {name}",
+                   f"workload frames frame_ms=10 work_ms=20000 seed=$RUN {knobs}", 5,
+                   (Target("missed_pct", "<=", 0, ("fair-patched",), added=True),),
+                   ("affine", "fair-patched"), topology="1x4")
+
+
 def overhead_cases() -> Iterator[Case]:
     targets = (*within(1.05), Target("time_s", "<=", 1.005, ("fair",), "fair-patched"))
     for name, command in (("perf bench sched pipe", "timed perf bench sched pipe -l 20000"),
                           ("the same on one CPU", "timed taskset 2 perf bench sched pipe -l 20000"),
                           ("fork and exec", "workload spawn steps=300")):
         yield Case("overhead", name, command, 1.5, targets, ("affine", "fair", "fair-patched"))
+        yield Case("overhead", name, command, 1.5, within(1.005, ("switched-off",)),
+                   ("affine", "switched-off"), topology="1x4")
 
     for topology in ("4x4", "8x8"):
         cost = CPUS[topology] / 16
@@ -137,12 +163,13 @@ def without(case: Case, *contenders: str) -> Case:
 def all_cases() -> Iterator[Case]:
     for topology in MACHINES:
         for case in real_cases(CPUS[topology]):
-            if case.row in CPU_BOUND or topology not in ONE_NODE:
+            if case.row in CPU_BOUND or topology != "1x8":
                 for costs in PROFILES:
                     yield replace(without(case, *ONE_NODE.get(topology, ())), topology=topology,
                                   costs=costs, headline=case.headline and topology == "4x4")
     yield from overhead_cases()
     yield from neighbour_cases(CPUS["4x4"])
+    yield from one_node_cases()
     yield from variant_cases()
 
 

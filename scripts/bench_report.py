@@ -20,7 +20,7 @@ LABELS = {
     "pages_moved": "pages moved", "spread": "slowest / fastest", "p99_ms": "p99 latency, ms",
     "hog_cpu_s": "hogs' CPU time, s", "frames_per_s": "frames / s",
     "p99_wakeup_us": "99th percentile wakeup, us", "lost_pct": "instructions lost, %",
-    "mib_per_s": "MiB a second",
+    "mib_per_s": "MiB a second", "vs_ideal": "last end / ideal", "missed_pct": "frames missed, %",
     "mmap_lock_us": "longest mmap_lock hold, us",
 }
 COLOURS = {"affine": "#d55e00", "fair": "#0072b2", "fair-off": "#56b4e9", "pinned": "#999999",

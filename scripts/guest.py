@@ -16,6 +16,7 @@ from pathlib import Path
 from typing import Callable, Optional
 
 import costs
+import devicetree
 import topology
 
 SCRIPTS = Path(__file__).resolve().parent
@@ -118,6 +119,8 @@ def validate(guest: Guest) -> None:
     if guest.mode == "timed" and cpus > costs.MAX_CPUS:
         raise ValueError(f"topology '{guest.topology}' has {cpus} CPUs, and the timed mode "
                          f"supports {costs.MAX_CPUS}")
+    if topology.parse(guest.topology).little and guest.arch != "arm64":
+        raise ValueError(f"topology '{guest.topology}' needs an arm64 kernel, such as energy-arm64")
     if guest.mode == "timed" and guest.arch != "x86_64":
         raise ValueError(f"the timed mode emulates x86-64, not {guest.arch}")
 
@@ -192,10 +195,14 @@ def qemu_command(guest: Guest, initramfs: Path) -> list[str]:
     qemu, *board = machine.qemu.split()
     mode = [word.format(costs=costs.PROFILES[guest.costs].option()) for word in MODES[guest.mode]]
     drive = ["-drive", f"if=virtio,format=raw,{guest.drive}"] if guest.drive else []
-    return [emulator() if guest.mode == "timed" else qemu, *board, "-nodefaults", "-no-reboot",
-            "-display", "none", *mode, *drive, *topology.parse(guest.topology).qemu_options(),
-            "-kernel", guest.image or str(build(guest.flavour) / machine.image),
-            "-initrd", str(initramfs), "-append", append]
+    shape = topology.parse(guest.topology)
+    command = [emulator() if guest.mode == "timed" else qemu, *board, "-nodefaults", "-no-reboot",
+               "-display", "none", *mode, *drive, *shape.qemu_options(),
+               "-kernel", guest.image or str(build(guest.flavour) / machine.image),
+               "-initrd", str(initramfs), "-append", append]
+    if shape.little:
+        command += devicetree.big_little(command, sum(shape.cpus), shape.little, initramfs.parent)
+    return command
 
 
 def judge(console: list[str], timed_out: bool) -> int:

@@ -72,6 +72,13 @@ def with_programs(guest: Guest, folder: Path) -> Guest:
     return replace(ready, extras=(*ready.extras, *guest.extras))
 
 
+def with_repository(guest: Guest, folder: Path) -> Guest:
+    ready = with_programs(guest, folder)
+    parts = ("Makefile", "patches", "scripts", "tools/sched")
+    return replace(ready, mode=guest.mode, extras=(
+        *ready.extras, *(f"{SCRIPTS.parent / part}=/repo/{part}" for part in parts)))
+
+
 def scripted(topology: str, *extras: str, mode: str = "counted", flavour: str = "guest",
              append: str = "") -> Guest:
     """A guest that has the scripts of tests/."""
@@ -121,6 +128,10 @@ SUITES = ("abi_test", "place_test", "balance_test", "alloc_test", "memory_test",
 
 # The memory cases that do not choose a mode of NUMA balancing themselves.
 ANY_MODE = but("memory_test", "hinting")
+
+TURNS = ("one_surplus_job_ends_with_the_rest half_as_many_again_end_together "
+         "nothing_rotates_without_a_surplus turns_are_counted")
+SMT_TURNS = "smt_jobs_take_turns_at_a_whole_core"
 
 # An empty disk, which is gone with the guest, as the working directory and for swap.
 DISK = "file.driver=null-co,file.size=2G,file.read-zeroes=on,snapshot=on"
@@ -203,8 +214,15 @@ PARTS = [
           "machine_test full_node_beats_a_forbidden_one")),
     Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh")),
     Part("one-node", scripted("1x2", append="sched_affine=off"), ("boot-off.sh",)),
-    Part("one-node-on", Guest("1x4"), ("machine_test one_node_behaves_as_normal",)),
-    Part("one-node-of-two", Guest("4,0"), ("machine_test one_node_behaves_as_normal",)),
+    Part("one-node-on", Guest("1x4"), (but("node_test", "smt|big"),)),
+    Part("one-node-of-two", Guest("4,0"), ("node_test turns_are_counted",)),
+    Part("one-node-smt", Guest("1x8/smt=2"), proven("node_test", f"{TURNS} {SMT_TURNS}")),
+    *(Part(f"turns-{shape.replace('/smt=2', '-smt')}", Guest(shape),
+           proven("node_test", f"{TURNS} {SMT_TURNS if 'smt' in shape else ''}"), slow=True)
+      for shape in ("1x4", "1x8", "1x16", "1x4/smt=2", "1x16/smt=2")),
+    Part("big-little", Guest("1x4/little=2", flavour="energy-arm64"),
+         proven("node_test", "$(node_test --list | grep big)"), slow=True),
+    Part("compare", parallel("1x4/smt=2/mem=1024"), ("compare.sh",), True, with_repository),
     machine("memoryless", "2:0,2,2,2:0", "memoryless_nodes_come_last"),
     machine("scattered", "0:128,2,0:128,0:128,2,0:128,0:128,2", "pools_fill_by_their_size"),
     Part("cpuless", Guest("4,4,0,0,0,0/mem=256"), ("machine_test cpuless_node_is_never_a_home",),

@@ -8,7 +8,8 @@ HELP = """NODESxCPUS, such as 4x4, or a list of nodes, such as 2,6,0. A node is 
 CPUS:MIB, and has 512 MiB unless told. Then, each after a '/': mem=MIB for every node;
 smt=THREADS a core; llc=CACHES a node; snc=NODES a socket, at distance 16 from each other
 and 24 from the rest; dimm=MIB of removable memory on the last node; slow=FACTOR by which
-the memory of the nodes without CPUs is slower, as the firmware's HMAT tells it."""
+the memory of the nodes without CPUs is slower, as the firmware's HMAT tells it; little=CPUS,
+the last ones, that have a capacity of 400 and not 1024, on arm64."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,7 @@ class Topology:
     snc: int = 0
     dimm: int = 0
     slow: int = 0
+    little: int = 0
 
     def hmat_options(self) -> list[str]:
         options = ["-machine", "hmat=on"]
@@ -66,7 +68,7 @@ class Topology:
 def parse(text: str) -> Topology:
     """Raises ValueError, with the reason, if text describes no machine."""
     shape, *rest = text.split("/")
-    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0, "slow": 0}
+    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0, "slow": 0, "little": 0}
     for option in rest:
         key, _, value = option.partition("=")
         if key not in options or not value.isdecimal() or not int(value):
@@ -87,5 +89,7 @@ def parse(text: str) -> Topology:
                          "and at least 128 MiB")
     if any(count % (options["smt"] * options["llc"]) for count in cpus):
         raise ValueError(f"topology '{text}': a node's CPUs must divide into its caches and cores")
+    if options["little"] >= sum(cpus):
+        raise ValueError(f"topology '{text}': at least one CPU must be big")
     return Topology(cpus, mib, options["smt"], options["llc"], options["snc"], options["dimm"],
-                    options["slow"])
+                    options["slow"], options["little"])

@@ -11,7 +11,7 @@
 #include "group.h"
 #include "sample.h"
 #include "copy.h"
-#include "rotate.h"
+#include "deficit.h"
 #include "class.h"
 
 static_assert(sizeof(struct sched_attr) == SCHED_ATTR_SIZE_VER2);

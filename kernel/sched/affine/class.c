@@ -11,7 +11,8 @@
  *   remote task  one that has borrowed a CPU on another node than its home
  *
  * Borrowing is quick, soon undone, and moves no page. Changing the home takes the
- * memory along, and is decided by the cost model in cost.c.
+ * memory along, and is decided by the cost model in cost.c. On a machine with one node
+ * there is neither, and CPU-bound tasks only take turns.
  *
  * The tick queues task work, in which a running task does the periodic work on its own
  * CPU time. A timer or a kernel worker runs only while some memory is to be moved.
@@ -23,6 +24,7 @@
 #include <linux/task_work.h>
 
 #include "../fair.h"
+#include "key.h"
 #include "pool.h"
 #include "stats.h"
 #include "group.h"
@@ -31,30 +33,22 @@
 #include "place.h"
 #include "balance.h"
 #include "select.h"
+#include "deficit.h"
 #include "rotate.h"
+#include "speed.h"
 #include "return.h"
 #include "class.h"
 
-static void affine_work(struct callback_head *work)
+/* Look after the home and the memory of current. Returns whether to look again soon. */
+static bool affine_home_work(struct task_struct *p, u64 now, u64 ran)
 {
-	struct task_struct *p = current;
 	struct sched_affine_entity *ae = p->affine;
-	u64 now = READ_ONCE(p->se.sum_exec_runtime), ran = now - ae->last_work;
-	u64 period = AFFINE_PASS_NS;
 	struct sched_affine_mm *am;
-
-	WRITE_ONCE(ae->last_work, now);
-
-	/* Pairs with the test in task_tick_affine(). */
-	WRITE_ONCE(work->next, work);
-
-	if ((p->flags & PF_EXITING) || !sched_affine_steers(p))
-		return;
+	bool again = true;
 
 	/* A new task makes a pass at once: a script's commands may not last for another. */
 	if (now - ae->last_pass >= AFFINE_PASS_NS || !ae->last_pass) {
-		if (!affine_balance(p, now - ae->last_pass))
-			period = AFFINE_IDLE_PASS_NS;
+		again = affine_balance(p, now - ae->last_pass);
 		ae->last_pass = now;
 	}
 
@@ -71,11 +65,37 @@ static void affine_work(struct callback_head *work)
 		affine_mm_unlock(am);
 	}
 
+	return again;
+}
+
+static void affine_work(struct callback_head *work)
+{
+	struct task_struct *p = current;
+	struct sched_affine_entity *ae = p->affine;
+	u64 now = READ_ONCE(p->se.sum_exec_runtime), ran = now - ae->last_work;
+	bool again = false;
+
+	WRITE_ONCE(ae->last_work, now);
+
+	/* Pairs with the test in task_tick_affine(). */
+	WRITE_ONCE(work->next, work);
+
+	if ((p->flags & PF_EXITING) || !affine_enabled() ||
+	    !is_affine_class(READ_ONCE(p->sched_class)))
+		return;
+
+	/* The mean deficit comes from the pools, which a pass would refresh. */
+	if (sched_affine_active(p))
+		again = affine_home_work(p, now, ran);
+	else if (READ_ONCE(ae->cpu_bound))
+		affine_pool_refresh(task_node(p));
+
 	affine_update_mean_deficit();
 	affine_return(p);
 	affine_rotate(p);
+	again |= affine_rotate_speed(p);
 
-	WRITE_ONCE(ae->period, period);
+	WRITE_ONCE(ae->period, again ? AFFINE_PASS_NS : AFFINE_IDLE_PASS_NS);
 }
 
 static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
@@ -101,7 +121,7 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 
 	task_tick_fair(rq, p, queued);
 
-	if (queued || !sched_affine_active(p) || !ae || !task_current(rq, p))
+	if (queued || !affine_enabled() || !ae || !task_current(rq, p))
 		return;
 
 	remote = task_node(p) != ae->home;
@@ -143,7 +163,7 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu)
 			affine_pool_correct(p, cpu_to_node(new_cpu), AFFINE_AS_BEFORE);
 	}
 
-	if (sched_affine_active(p))
+	if (affine_enabled())
 		affine_report_move(p, new_cpu);
 }
 

@@ -65,6 +65,12 @@ u64 affine_remote_cost(u64 ns, int distance)
 	return mul_u64_u32_div(ns, distance - LOCAL_DISTANCE, AFFINE_MEMORY_DIV * distance);
 }
 
+/* The speed of a CPU of @capacity. One that has to @share its core is taken to lose a third. */
+unsigned long affine_speed(unsigned long capacity, bool share)
+{
+	return share ? capacity * 2 / 3 : capacity;
+}
+
 /* Would each task of a demand of @runnable have one of @cores to itself? */
 bool affine_fits(long runnable, int cores)
 {
@@ -112,7 +118,7 @@ static long __affine_waiting(const struct affine_view *node, long others, long o
 	if (node->cores == node->cpus)
 		return wait;
 
-	/* A task that shares a core by SMT is taken to lose a third of its speed. */
+	/* Sharing a core by SMT counts a third, as in affine_speed(). */
 	return (2 * wait + affine_overload(others, max(own, 1L), node->cores)) / 3;
 }
 

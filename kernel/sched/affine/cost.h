@@ -127,6 +127,7 @@ struct affine_rent {
 
 long affine_decay(long value, u64 ns);
 u64 affine_remote_cost(u64 ns, int distance);
+unsigned long affine_speed(unsigned long capacity, bool share);
 bool affine_fits(long runnable, int cores);
 long affine_memory_weight(unsigned long pages);
 long affine_waiting(const struct affine_view *node, struct affine_demand unit);

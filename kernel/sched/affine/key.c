@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The static key that guards the hooks of the class. It is on once the policy has
- * been used and two nodes have had CPUs, unless the kill switch is off.
+ * The static keys of the class. The first is on once the policy has been used, unless the
+ * kill switch is off, and lets jobs take turns. The second, which guards all that has to
+ * do with homes, also needs two nodes to have had CPUs.
  *
- * It stays on when the last task leaves the class. Otherwise any user could have the
+ * They stay on when the last task leaves the class. Otherwise any user could have the
  * kernel's text patched, and every CPU interrupted, in a loop.
  */
 #include <linux/cpu.h>
@@ -13,23 +14,33 @@
 #include "cost.h"
 #include "key.h"
 
+DEFINE_STATIC_KEY_FALSE(affine_enabled_key);
 DEFINE_STATIC_KEY_FALSE(sched_affine_key);
 
-/* Serialises changes of the key. It nests inside cpu_hotplug_lock. */
+/* Serialises changes of the keys. It nests inside cpu_hotplug_lock. */
 static DEFINE_MUTEX(affine_key_mutex);
 static bool affine_used, affine_numa;
 
+static void affine_set_key(struct static_key_false *key, bool on)
+{
+	if (on)
+		static_branch_enable_cpuslocked(key);
+	else
+		static_branch_disable_cpuslocked(key);
+}
+
 static int affine_cpu_online(unsigned int cpu)
 {
+	bool on;
+
 	guard(mutex)(&affine_key_mutex);
 
 	/* Firmware often lists possible nodes that never get a CPU. */
 	affine_numa |= cpumask_weight(cpumask_of_node(cpu_to_node(cpu))) < num_online_cpus();
 
-	if (READ_ONCE(affine_used) && affine_numa && affine_tunable(enabled))
-		static_branch_enable_cpuslocked(&sched_affine_key);
-	else
-		static_branch_disable_cpuslocked(&sched_affine_key);
+	on = READ_ONCE(affine_used) && affine_tunable(enabled);
+	affine_set_key(&affine_enabled_key, on);
+	affine_set_key(&sched_affine_key, on && affine_numa);
 
 	return 0;
 }

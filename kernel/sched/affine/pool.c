@@ -369,17 +369,23 @@ void affine_pool_expire(int node)
 	WRITE_ONCE(affine_pools[node].stamp, jiffies - AFFINE_SAMPLE_JIFFIES - 1);
 }
 
-/* The whole pool of @node, which may have no CPU. */
-void affine_pool_read(int node, struct affine_view *view)
+/* Take a new sample of @node if the last is stale. */
+void affine_pool_refresh(int node)
 {
 	struct affine_pool *pool = &affine_pools[node];
 	unsigned long stamp = READ_ONCE(pool->stamp), now = jiffies;
 
 	if (now - stamp > AFFINE_SAMPLE_JIFFIES && try_cmpxchg(&pool->stamp, &stamp, now))
 		affine_pool_sample(pool, node);
+}
+
+/* The whole pool of @node, which may have no CPU. */
+void affine_pool_read(int node, struct affine_view *view)
+{
+	affine_pool_refresh(node);
 
 	/* This may mix two samples, either of which would do. It must be read only once. */
-	*view = data_race(pool->sample);
+	*view = data_race(affine_pools[node].sample);
 	barrier();
 }
 

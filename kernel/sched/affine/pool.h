@@ -41,6 +41,7 @@ bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 void affine_pool_count(struct task_struct *p, int node, int change);
 int affine_pool_nr_new(int node);
 void affine_pool_expire(int node);
+void affine_pool_refresh(int node);
 void affine_pool_read(int node, struct affine_view *view);
 void affine_pool_view(struct task_struct *p, int node, struct affine_view *view);
 

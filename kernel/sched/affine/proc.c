@@ -52,6 +52,25 @@ static long long affine_group_id(struct task_struct *p)
 	return g ? g->id : -1;
 }
 
+/* The first CPU of the cache to which cache-aware balancing draws @p, or -1. */
+static int affine_preferred_llc(struct task_struct *p)
+{
+#ifdef CONFIG_SCHED_CACHE
+	struct sched_cache_group *grp;
+	struct sched_domain *sd;
+	int cpu;
+
+	guard(rcu)();
+
+	grp = rcu_dereference(p->sched_cache_grp);
+	cpu = grp && sched_cache_enabled() ? READ_ONCE(grp->cpu) : -1;
+	sd = cpu < 0 ? NULL : rcu_dereference(per_cpu(sd_llc, cpu));
+	if (sd && sched_affine_allows_llc(p, cpu))
+		return cpumask_first(sched_domain_span(sd));
+#endif
+	return -1;
+}
+
 /* A copy of the state of @p, with its run time added up to the last tick. */
 static struct sched_affine_entity *affine_snapshot(struct task_struct *p)
 {
@@ -99,6 +118,7 @@ int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct p
 	seq_printf(m, "memory_state %s\n", affine_state_name(p));
 	seq_printf(m, "lag_us %ld\n", ae->deficit);
 	seq_printf(m, "group %lld\n", affine_group_id(p));
+	seq_printf(m, "llc %d\n", affine_preferred_llc(p));
 
 	return 0;
 }

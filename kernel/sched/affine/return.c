@@ -11,6 +11,7 @@
 #include <linux/sched/task.h>
 
 #include "select.h"
+#include "deficit.h"
 #include "rotate.h"
 #include "return.h"
 
@@ -35,14 +36,6 @@ static bool affine_claim(int cpu)
 static long affine_time_away(struct task_struct *p)
 {
 	return READ_ONCE(p->affine->remote_deficit);
-}
-
-/* May @other take the CPU of @p? */
-static bool affine_may_swap(struct task_struct *p, struct task_struct *other)
-{
-	return other != p && affine_takes_turns(other) && affine_rq_only_fair(task_rq(p)) &&
-	       cpumask_test_cpu(task_cpu(p), &other->cpus_mask) &&
-	       sched_core_cookie_match(task_rq(p), other);
 }
 
 /* Would @other, which runs on @rq, get no less of the CPU of @p? */
@@ -116,21 +109,6 @@ static bool affine_should_join(struct task_struct *p, int home, int cpu)
 	       affine_node_level(home, weight) <= affine_node_level(task_node(p), -weight * 3 / 4);
 }
 
-static void affine_swap(struct task_struct *p, struct task_struct *other, int home,
-			enum affine_move move)
-{
-	int cpu = task_cpu(p), other_cpu = task_cpu(other);
-
-	if (cpu_to_node(other_cpu) != home)
-		return;
-
-	WRITE_ONCE(p->affine->move, move);
-	WRITE_ONCE(other->affine->move, move);
-	if (!migrate_swap(p, other, other_cpu, cpu))
-		affine_even_out(cpu, other_cpu);
-	WRITE_ONCE(other->affine->move, AFFINE_MOVE_NONE);
-}
-
 /* Move current home, or nearer to it, if it is away and there is a way. */
 void affine_return(struct task_struct *p)
 {
@@ -171,12 +149,13 @@ void affine_return(struct task_struct *p)
 	}
 
 	if (other) {
-		affine_swap(p, other, home, move);
+		cpu = task_cpu(other);
+		if (cpu_to_node(cpu) == home)
+			affine_swap(p, other, cpu, move);
 		put_task_struct(other);
 	} else if (cpu >= 0 && affine_claim(cpu)) {
 		WRITE_ONCE(p->affine->move, AFFINE_MOVE_ROOM);
 		migrate_task_to(p, cpu);
+		WRITE_ONCE(p->affine->move, AFFINE_MOVE_NONE);
 	}
-
-	WRITE_ONCE(p->affine->move, AFFINE_MOVE_NONE);
 }

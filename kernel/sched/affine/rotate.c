@@ -3,141 +3,18 @@
  * Surplus jobs take turns at sharing a CPU.
  *
  * With 17 jobs on 16 CPUs, one CPU runs two. No placement mends that, and a load
- * balancer leaves the same two jobs to finish last. So each CPU-bound task keeps its
- * service deficit: the time for which it was runnable, less its run time divided by
- * its weight. Tasks that are served in proportion to their weights have equal deficits.
+ * balancer leaves the same two jobs to finish last.
  *
  * A task that shares its CPU, and whose deficit exceeds that of the task on a less
  * loaded CPU by a margin, sends a waiting task there. It is the one with the smaller
  * deficit that goes, since it will share a CPU again. As it is not running, this needs
- * no stopper. Tasks that sleep take no part: a turn would only add to their latency.
+ * no stopper.
  *
  * One attempt looks at a bounded number of CPUs on two nodes. It changes no home.
  */
-#include <linux/sched/clock.h>
-
-#include "pool.h"
 #include "select.h"
+#include "deficit.h"
 #include "rotate.h"
-
-/* Of the CPU-bound tasks on all nodes. */
-static long affine_mean_deficit __read_mostly;
-
-/* The node with the task whose deficit is smallest. */
-static int affine_best_served_node __read_mostly = NUMA_NO_NODE;
-
-/* This is O(nodes), for one caller in each AFFINE_PASS_NS. */
-void affine_update_mean_deficit(void)
-{
-	static unsigned long stamp;
-	unsigned long now = jiffies, last = READ_ONCE(stamp);
-	long least = LONG_MAX;
-	s64 sum = 0;
-	unsigned int nr = 0;
-	int node;
-
-	if (now - last < nsecs_to_jiffies(AFFINE_PASS_NS) || !try_cmpxchg(&stamp, &last, now))
-		return;
-
-	for_each_node_state(node, N_CPU) {
-		struct affine_pool *pool = &affine_pools[node];
-		unsigned int tasks = READ_ONCE(pool->nr_deficits);
-
-		/* An older sample is of a node on which no affine task has run since. */
-		if (!tasks ||
-		    now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_IDLE_PASS_NS))
-			continue;
-
-		sum += READ_ONCE(pool->deficit);
-		nr += tasks;
-		if (READ_ONCE(pool->least_deficit) < least) {
-			least = READ_ONCE(pool->least_deficit);
-			WRITE_ONCE(affine_best_served_node, node);
-		}
-	}
-
-	if (nr)
-		WRITE_ONCE(affine_mean_deficit, div_s64(sum, nr));
-}
-
-/* Start at the system mean, so that a new task is neither preferred nor penalized. */
-void affine_reset_deficit(struct task_struct *p)
-{
-	struct sched_affine_entity *ae = p->affine;
-
-	WRITE_ONCE(ae->deficit, READ_ONCE(affine_mean_deficit));
-	WRITE_ONCE(ae->remote_deficit, 0);
-	WRITE_ONCE(ae->uneven, true);
-	ae->tick_clock = sched_clock_cpu(task_cpu(p));
-	ae->tick_runtime = p->se.sum_exec_runtime;
-}
-
-/* A number that changes whenever @p has slept or been throttled. */
-static u64 affine_breaks(struct task_struct *p)
-{
-#ifdef CONFIG_CFS_BANDWIDTH
-	return p->nvcsw + task_cfs_rq(p)->throttled_clock_self_time;
-#else
-	return p->nvcsw;
-#endif
-}
-
-/* At a tick of @p. */
-void affine_update_deficit(struct rq *rq, struct task_struct *p)
-{
-	struct sched_affine_entity *ae = p->affine;
-	u64 span = rq_clock(rq) - ae->tick_clock;
-	u64 served = p->se.sum_exec_runtime - ae->tick_runtime;
-	int distance = node_distance(ae->home, task_node(p));
-	u64 breaks = affine_breaks(p);
-
-	lockdep_assert_rq_held(rq);
-
-	WRITE_ONCE(ae->cpu_bound, breaks == ae->tick_breaks && p->nr_cpus_allowed > 1);
-	ae->tick_clock = rq_clock(rq);
-	ae->tick_runtime = p->se.sum_exec_runtime;
-	ae->tick_breaks = breaks;
-
-	/* Time lost to sleep, a quota or pinning is not for others to make up. */
-	if (!ae->cpu_bound) {
-		long excess = ae->deficit - READ_ONCE(affine_mean_deficit);
-
-		WRITE_ONCE(ae->deficit, ae->deficit - excess + affine_decay(excess, span));
-		return;
-	}
-
-	/* The clocks of two CPUs may be apart. */
-	if (span > U32_MAX / 2 || served > U32_MAX / 2)
-		return;
-
-	span = (u32)span / NSEC_PER_USEC;
-	served = (u32)served / NSEC_PER_USEC;
-	served -= affine_remote_cost(served, distance);
-
-	WRITE_ONCE(ae->deficit, affine_deficit(ae->deficit, span,
-					       span - (u32)served * AFFINE_ONE / affine_weight(p)));
-	if (ae->remote_deficit || distance > LOCAL_DISTANCE)
-		WRITE_ONCE(ae->remote_deficit, affine_deficit(ae->remote_deficit, span,
-							      affine_remote_cost(span, distance)));
-}
-
-/* By how many us two deficits must differ. A turn on another node loses more of the cache. */
-long affine_turn_margin(bool across)
-{
-	return affine_tunable(rotate_lag_ms) * USEC_PER_MSEC * (1 + across);
-}
-
-static long affine_deficit_of(struct task_struct *p)
-{
-	return READ_ONCE(p->affine->deficit);
-}
-
-/* Is @p a task of the class that takes part in turns? The caller holds RCU. */
-bool affine_takes_turns(struct task_struct *p)
-{
-	return sched_affine_steers(p) && affine_of(p) && READ_ONCE(p->affine->cpu_bound) &&
-	       !affine_has_partners(p);
-}
 
 static bool affine_is_waiting(struct rq *rq, struct task_struct *p)
 {
@@ -191,7 +68,7 @@ static bool affine_send(struct task_struct *p, struct rq *src, struct rq *dst, u
 }
 
 /* After tasks of unequal weight have changed places: move waiting ones to make up for it. */
-void affine_even_out(int cpu, int other_cpu)
+static void affine_even_out(int cpu, int other_cpu)
 {
 	struct rq *src = cpu_rq(cpu), *dst = cpu_rq(other_cpu);
 
@@ -209,6 +86,28 @@ void affine_even_out(int cpu, int other_cpu)
 	}
 }
 
+/* May @other take the CPU of @p? The caller holds RCU. */
+bool affine_may_swap(struct task_struct *p, struct task_struct *other)
+{
+	return other != p && affine_takes_turns(other) && affine_rq_only_fair(task_rq(p)) &&
+	       cpumask_test_cpu(task_cpu(p), &other->cpus_mask) &&
+	       sched_core_cookie_match(task_rq(p), other);
+}
+
+/* Have current change places with @other, if that is still on @other_cpu. This sleeps. */
+void affine_swap(struct task_struct *p, struct task_struct *other, int other_cpu,
+		 enum affine_move move)
+{
+	int cpu = task_cpu(p);
+
+	WRITE_ONCE(p->affine->move, move);
+	WRITE_ONCE(other->affine->move, move);
+	if (!migrate_swap(p, other, other_cpu, cpu))
+		affine_even_out(cpu, other_cpu);
+	WRITE_ONCE(other->affine->move, AFFINE_MOVE_NONE);
+	WRITE_ONCE(p->affine->move, AFFINE_MOVE_NONE);
+}
+
 /* The search for a CPU that should take a waiting task. */
 struct affine_turn {
 	struct task_struct	*mover;		/* that task */
@@ -221,14 +120,14 @@ struct affine_turn {
 static void affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn)
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
-	bool across = node != task_node(p) && node != affine_home(turn->mover);
+	bool returns = node != task_node(p) && node == affine_home(turn->mover);
+	s64 deficit = max(affine_deficit_of(p), affine_deficit_of(turn->mover));
 	int cpu, first = affine_any_cpu(node), left = 2 * AFFINE_SCAN_CPUS;
-	s64 below = max(affine_deficit_of(p), affine_deficit_of(turn->mover)) -
-		    div64_ul((u64)affine_turn_margin(across) * AFFINE_ONE, affine_weight(p));
 
 	for_each_cpu_wrap(cpu, cpus, first) {
 		struct rq *rq = cpu_rq(cpu);
 		struct task_struct *other = rcu_dereference(rq->curr);
+		s64 excess;
 
 		if (!left--)
 			break;
@@ -239,8 +138,10 @@ static void affine_find_turn(struct task_struct *p, int node, struct affine_turn
 			continue;
 
 		WRITE_ONCE(p->affine->uneven, true);
-		if (below - affine_deficit_of(other) > turn->excess) {
-			turn->excess = below - affine_deficit_of(other);
+		excess = deficit - affine_deficit_of(other) -
+			 affine_margin_of(p, !returns && !cpus_share_cache(cpu, task_cpu(p)));
+		if (excess > turn->excess) {
+			turn->excess = excess;
 			turn->cpu = cpu;
 		}
 	}
@@ -254,7 +155,7 @@ bool affine_turn_due(struct rq *rq, struct task_struct *p)
 {
 	u64 others = READ_ONCE(rq->cfs.h_nr_runnable) - 1, period = AFFINE_PASS_NS;
 
-	if (!others || !affine_tunable(rotate_lag_ms))
+	if (!others || !affine_tunable(rotate_lag_ms) || affine_saves_energy(rq))
 		return false;
 
 	if (READ_ONCE(p->affine->uneven))

@@ -197,7 +197,7 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	}
 
 	WRITE_ONCE(p->affine->active, jiffies);
-	if (!affine_tunable(attract))
+	if (!affine_tunable(attract) || affine_saves_energy(this_rq()))
 		return select_task_rq_fair(p, prev_cpu, wake_flags);
 
 	partner = affine_note_wakeup(p, wake_flags) && (wake_flags & WF_SYNC);

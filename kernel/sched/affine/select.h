@@ -26,6 +26,14 @@ static inline int affine_any_cpu(int node)
 	return cpumask_any_distribute(cpumask_of_node(node));
 }
 
+/* Is it for energy-aware scheduling to place the tasks of @rq? Not once one outgrows its CPU. */
+static inline bool affine_saves_energy(struct rq *rq)
+{
+	guard(rcu)();
+	return sched_energy_enabled() && rcu_access_pointer(rq->rd->pd) &&
+	       !READ_ONCE(rq->rd->overutilized);
+}
+
 /* The distance from home within which a task takes an idle CPU at once. */
 static inline int affine_reach(void)
 {

@@ -66,6 +66,7 @@ struct task {
 	pid_t tid;
 	char name[64];
 	int home;
+	int llc;
 	bool fixed;
 	char reason[24];
 	char memory_state[24];
@@ -86,7 +87,28 @@ struct tasks {
 void read_tasks(struct tasks *tasks, const struct ids *pids);
 void free_tasks(struct tasks *tasks);
 
+/* caches.c */
+struct cache {
+	int first;
+	int node;
+	char *cpus;
+	int nr_cpus;
+	/* In clock ticks since boot. */
+	long long busy;
+	long long idle;
+};
+
+struct caches {
+	struct cache *cache;
+	size_t nr;
+};
+
+void read_caches(struct caches *caches);
+void free_caches(struct caches *caches);
+
 /* print.c */
+void print_cache_table(const struct caches *now, const struct caches *before,
+		       const struct tasks *tasks);
 void print_task_table(const struct tasks *tasks, size_t max_rows);
 void print_task_json(const struct tasks *tasks);
 void print_pool_table(void);

@@ -32,7 +32,7 @@ static void check_nodes(void)
 			 (int)strcspn(nodes, "\n"), nodes);
 		say("ok", line);
 	} else {
-		say("blocked", "only one node has CPUs, so there is nothing to choose between");
+		say("note", "only one node has CPUs, so jobs take turns and homes do not count");
 	}
 
 	free(nodes);

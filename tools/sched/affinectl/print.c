@@ -118,10 +118,34 @@ void print_task_json(const struct tasks *tasks)
 				comma = ", ";
 			}
 		}
-		printf("%s}", task->memory_kb ? "}" : "");
+		printf("%s", task->memory_kb ? "}" : "");
+		printf(task->llc < 0 ? ", \"llc\": null}" : ", \"llc\": %d}", task->llc);
 	}
 
 	printf("\n]}\n");
+}
+
+void print_cache_table(const struct caches *now, const struct caches *before,
+		       const struct tasks *tasks)
+{
+	printf("%4s %4s %6s %9s %s\n", "LLC", "NODE", "BUSY", "PREFERRED", "CPU_LIST");
+
+	for (size_t i = 0; i < now->nr; i++) {
+		struct cache cache = now->cache[i];
+		int preferred = 0;
+
+		if (i < before->nr && !strcmp(before->cache[i].cpus, cache.cpus)) {
+			cache.busy -= before->cache[i].busy;
+			cache.idle -= before->cache[i].idle;
+		}
+
+		for (size_t t = 0; t < tasks->nr; t++)
+			preferred += tasks->task[t].llc == cache.first;
+
+		printf("%4d %4d %6.2f %9d %s\n", cache.first, cache.node,
+		       (double)cache.nr_cpus * cache.busy / (cache.busy + cache.idle ?: 1),
+		       preferred, cache.cpus);
+	}
 }
 
 /* /proc/sched_affine, whose header says which columns this kernel has. */

@@ -81,10 +81,11 @@ static int busiest_first(const void *a, const void *b)
 	return diff ? (diff > 0) - (diff < 0) : by_tid(a, b);
 }
 
-/* Show @now with the times since @before, which is sorted by tid. */
-static void print_update(const struct tasks *now, const struct tasks *before)
+/* Show @now with the times since @before, which is sorted by tid, and update @caches. */
+static void print_update(const struct tasks *now, const struct tasks *before, struct caches *caches)
 {
 	struct tasks delta = { calloc(now->nr + 1, sizeof(struct task)), now->nr };
+	struct caches old_caches = *caches;
 	struct winsize window = {};
 	size_t rows = SIZE_MAX, taken = 4;
 	char *pools;
@@ -104,6 +105,9 @@ static void print_update(const struct tasks *now, const struct tasks *before)
 	}
 	qsort(delta.task, delta.nr, sizeof(*delta.task), busiest_first);
 
+	read_caches(caches);
+	taken += caches->nr ? caches->nr + 2 : 0;
+
 	/* On a terminal, stay within the screen. */
 	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) && window.ws_row) {
 		pools = read_file(POOLS_FILE);
@@ -117,10 +121,15 @@ static void print_update(const struct tasks *now, const struct tasks *before)
 
 	print_pool_table();
 	putchar('\n');
+	if (caches->nr) {
+		print_cache_table(caches, &old_caches, now);
+		putchar('\n');
+	}
 	print_task_table(&delta, rows);
 	putchar('\n');
 	if (fflush(stdout))
 		err(1, "write error");
+	free_caches(&old_caches);
 	free(delta.task);
 }
 
@@ -134,6 +143,7 @@ int cmd_top(int argc, char **argv)
 		{}
 	};
 	struct tasks before = {}, now;
+	struct caches caches = {};
 	long count = LONG_MAX;
 	double delay = 2;
 	struct ids pids;
@@ -158,7 +168,7 @@ int cmd_top(int argc, char **argv)
 		struct timespec pause = { delay, (delay - (long)delay) * 1e9 };
 
 		read_tasks(&now, &pids);
-		print_update(&now, &before);
+		print_update(&now, &before, &caches);
 		free_tasks(&before);
 
 		before = now;
@@ -168,6 +178,7 @@ int cmd_top(int argc, char **argv)
 			nanosleep(&pause, NULL);
 	}
 
+	free_caches(&caches);
 	free_tasks(&before);
 	free(pids.id);
 	return 0;

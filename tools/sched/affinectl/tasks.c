@@ -50,6 +50,7 @@ static bool read_task(struct task *task)
 		copy_word(task->memory_state, sizeof(task->memory_state),
 			  find_key(text, "memory_state"));
 		task->home = key_number(text, "home");
+		task->llc = key_number(text, "llc");
 		task->fixed = key_number(text, "home_fixed") == 1;
 		task->home_changes = key_number(text, "home_changes");
 		task->pages_moved = key_number(text, "pages_moved");

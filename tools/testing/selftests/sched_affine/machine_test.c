@@ -112,11 +112,6 @@ static void overflow_stays_near(void)
 	}
 }
 
-static long long core_of(int cpu)
-{
-	return read_value("", "/sys/devices/system/cpu/cpu%d/topology/core_cpus_list", cpu);
-}
-
 static void hogs_get_a_core_each(void)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home = topo.node[0] };
@@ -197,19 +192,6 @@ static void borrowing_takes_a_whole_core(void)
 		whole += core_of(sched_getcpu()) == spare;
 	}
 	CHECK_MIN("wakeups on the idle core, %", 2 * whole, 90);
-}
-
-static void one_node_behaves_as_normal(void)
-{
-	if (topo.nr_nodes != 1)
-		skip("needs a machine with one node");
-
-	CHECK_EQ(set_home(0, topo.node[0], HOME_FIXED), 0);
-	jobs_settle(topo.nr_cpus + 1, &hog);
-	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
-	CHECK_EQ(homed_on(topo.node[0]), jobs_count());
-	CHECK_EQ(pool_stat(topo.node[0], "cpus"), topo.nr_cpus);
-	CHECK_EQ(pools_sum("rotate_in"), 0);
 }
 
 /* As on a host that has set nearly all its memory aside for virtual machines. */
@@ -297,7 +279,6 @@ static const struct test tests[] = {
 	SCENARIO(hogs_get_a_core_each, "balance_interval_ms=0"),
 	CASE(borrowing_takes_a_whole_core, "attract=0"),
 	CASE(memory_that_the_rss_counter_misses_is_found, "enabled=0"),
-	SCENARIO(one_node_behaves_as_normal, NULL),
 };
 
 int main(int argc, char **argv)

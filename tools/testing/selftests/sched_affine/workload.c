@@ -20,7 +20,8 @@ static const struct workload {
 	{ "sdet", run_sdet, "jobs steps mib bind seed", { .steps = 40, .mib = 32 } },
 	{ "build", run_build, "jobs steps mib hogs hog_nice normal_hogs seed",
 	  { .steps = 400, .mib = 32 } },
-	{ "frames", run_frames, "work_ms mib hogs hog_nice normal_hogs", { .work_ms = 5000 } },
+	{ "frames", run_frames, "work_ms frame_ms mib hogs hog_nice normal_hogs build seed",
+	  { .work_ms = 5000 } },
 	{ "barrier", run_barrier, "jobs steps work_ms mib",
 	  { .steps = 100, .work_ms = 20, .mib = 128 } },
 	{ "overhead", run_overhead, "work_ms mib sparse hogs", { .work_ms = 1000 } },
@@ -54,6 +55,8 @@ static const struct knob {
 	KNOB(hogs, 0, 20, "hogs for each CPU"),
 	KNOB(hog_nice, 0, 19, "their nice value"),
 	KNOB(normal_hogs, 0, 1, "keep them under SCHED_NORMAL"),
+	KNOB(build, 0, 1, "run a build beside it"),
+	KNOB(frame_ms, 1, 16, "draw 60 frames a second, each of this much work"),
 	KNOB(rows, 0, 1, "print a row for each job"),
 	KNOB(seed, 0, 1000000, "for the random choices"),
 };

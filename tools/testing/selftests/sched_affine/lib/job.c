@@ -12,7 +12,8 @@
  *	local + remote_cost * (1 - local)
  *
  * where local is the share of the job's pages on the node where it ran, and each
- * change of CPU costs REFILL_NS. Scheduling and page placement stay real.
+ * change of CPU costs REFILL_NS. It is also scaled by the capacity of the CPU, and by
+ * SMT_SPEED while another job runs on the same core. Scheduling and page placement stay real.
  */
 #include <fcntl.h>
 #include <linux/mempolicy.h>
@@ -27,6 +28,7 @@
 
 #define ROUND_NS	(4 * MSEC)
 #define REFILL_NS	200000
+#define SMT_SPEED	(2.0 / 3)
 #define UPDATE_NS	100
 #define TOUCH_PAGES	64
 #define LOCATE_ROUNDS	16
@@ -40,6 +42,8 @@ static struct board {
 	int nr_jobs;
 	double remote_cost;
 	uint64_t timeline_ns;
+	int nr_cpus;
+	struct { int core; double capacity; uint64_t busy_until; } cpus[CPU_SETSIZE];
 	struct job jobs[MAX_JOBS];
 	struct { short running, runnable; } bins[NR_BINS];
 } *board;
@@ -113,6 +117,70 @@ double timeline_wasted_pct(void)
 	return percent(wasted, (double)bin * topo.nr_cpus);
 }
 
+static void read_cpus(void)
+{
+	const char *dir = "/sys/devices/system/cpu";
+
+	board->nr_cpus = sysconf(_SC_NPROCESSORS_CONF);
+	if (board->nr_cpus > CPU_SETSIZE)
+		board->nr_cpus = CPU_SETSIZE;
+
+	for (int cpu = 0; cpu < board->nr_cpus; cpu++) {
+		long long capacity = read_value("", "%s/cpu%d/cpu_capacity", dir, cpu);
+		long long core = read_value("", "%s/cpu%d/topology/core_cpus_list", dir, cpu);
+
+		board->cpus[cpu].capacity = capacity > 0 ? capacity / 1024.0 : 1;
+		board->cpus[cpu].core = core < 0 ? cpu : core;
+	}
+}
+
+/* The first CPU of the core of @cpu. */
+int core_of(int cpu)
+{
+	return board->cpus[cpu].core;
+}
+
+/* As a share of that of the fastest CPU. */
+double capacity_of(int cpu)
+{
+	return board->cpus[cpu].capacity;
+}
+
+static double modelled_speed(int cpu, uint64_t now)
+{
+	/* A job that is between two rounds has not left its CPU. */
+	for (int other = 0; other < board->nr_cpus; other++)
+		if (other != cpu && core_of(other) == core_of(cpu) &&
+		    load(board->cpus[other].busy_until) + REFILL_NS > now)
+			return capacity_of(cpu) * SMT_SPEED;
+
+	return capacity_of(cpu);
+}
+
+static int fastest_first(const void *a, const void *b)
+{
+	return (*(double *)a < *(double *)b) - (*(double *)a > *(double *)b);
+}
+
+/* The mean speed of the CPUs that @nr jobs use at best, on a machine with up to two-way SMT. */
+double jobs_best_speed(int nr)
+{
+	double adds[CPU_SETSIZE], sum = 0;
+
+	if (!jobs_modelled() || !nr)
+		return 1;
+
+	for (int cpu = 0; cpu < board->nr_cpus; cpu++)
+		adds[cpu] = capacity_of(cpu) * (core_of(cpu) == cpu ? 1 : 2 * SMT_SPEED - 1);
+	qsort(adds, board->nr_cpus, sizeof(*adds), fastest_first);
+
+	nr = nr < topo.nr_cpus ? nr : topo.nr_cpus;
+	for (int i = 0; i < nr; i++)
+		sum += adds[i];
+
+	return sum / nr;
+}
+
 /* Use up to @ns of CPU time. A modelled round ends early if the job is to be moved. */
 static void burn(struct area *area, uint64_t ns)
 {
@@ -150,7 +218,7 @@ void job_work(struct job *job, struct area *area, uint64_t work_ns)
 		uint64_t ns = work_ns && work_ns - done < ROUND_NS ? work_ns - done + 1 : ROUND_NS;
 		uint64_t start = now_ns(), used;
 		unsigned int cpu, node;
-		double local;
+		double local, speed;
 
 		getcpu(&cpu, &node);
 		if ((int)cpu != job->last_cpu) {
@@ -159,17 +227,22 @@ void job_work(struct job *job, struct area *area, uint64_t work_ns)
 			done -= jobs_modelled() ? REFILL_NS : 0;
 		}
 
+		speed = jobs_modelled() ? modelled_speed(cpu, start) : 1;
+		store(board->cpus[cpu].busy_until, start + ns);
 		burn(area, ns);
+		store(board->cpus[cpu].busy_until, now_ns());
 		if (round % LOCATE_ROUNDS == 0)
 			area_locate(area);
 
 		used = cpu_ns() - before;
 		before += used;
 		local = (double)area->on_node[node % MAX_NODES] / AREA_PROBES;
-		done += jobs_modelled() ? used / (local + board->remote_cost * (1 - local)) : ns;
+		speed /= local + board->remote_cost * (1 - local);
+		done += jobs_modelled() ? used * speed : ns;
 
 		add(usage->cpu_ns, used);
 		add(usage->local_ns, used * local);
+		add(usage->big_ns, capacity_of(cpu) == 1 ? used : 0);
 		add(usage->node_ns[node % MAX_NODES], used);
 		timeline_add(true, start, start + used);
 	}
@@ -385,6 +458,7 @@ static void usage_add(struct usage *sum, const struct job *job)
 {
 	sum->cpu_ns += job->usage.cpu_ns - job->mark.cpu_ns;
 	sum->local_ns += job->usage.local_ns - job->mark.local_ns;
+	sum->big_ns += job->usage.big_ns - job->mark.big_ns;
 	sum->moves += job->usage.moves - job->mark.moves;
 
 	for (int node = 0; node < MAX_NODES; node++)
@@ -445,5 +519,6 @@ void jobs_init(int argc, char **argv)
 		_exit(!!job_main(&jobs[atoi(argv[3])]));
 
 	board->remote_cost = 1.3;
+	read_cpus();
 	read_topology();
 }

@@ -13,6 +13,7 @@
 struct usage {
 	uint64_t cpu_ns;
 	uint64_t local_ns;
+	uint64_t big_ns;	/* on CPUs of the largest capacity */
 	uint64_t moves;
 	uint64_t node_ns[MAX_NODES];
 };
@@ -66,6 +67,9 @@ void jobs_reset(void);
 int jobs_count(void);
 bool jobs_modelled(void);
 void jobs_set_remote_cost(double cost);
+double jobs_best_speed(int nr);
+int core_of(int cpu);
+double capacity_of(int cpu);
 
 struct job *job_new(const struct job_spec *spec);
 pid_t job_launch(struct job *job);

@@ -22,7 +22,7 @@ static struct job *reap(struct job *slots, int nr)
 	errx(1, "a compile failed");
 }
 
-static void run_make(const struct params *params, struct job *make)
+void run_make(const struct params *params, struct job *make)
 {
 	struct job_spec spec = { .bytes = params->mib ? params->mib * MIB : MIB / 4,
 				 .owner = make - jobs };

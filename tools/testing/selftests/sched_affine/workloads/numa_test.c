@@ -20,6 +20,7 @@ static double weight_of(const struct job *job)
 static void share_cpus(int nr, const bool *active, double *rate)
 {
 	bool capped = true;
+	int nr_active = 0;
 
 	memset(rate, 0, nr * sizeof(*rate));
 
@@ -45,6 +46,11 @@ static void share_cpus(int nr, const bool *active, double *rate)
 			}
 		}
 	}
+
+	for (int i = 0; i < nr; i++)
+		nr_active += active[i];
+	for (int i = 0; i < nr; i++)
+		rate[i] *= jobs_best_speed(nr_active);
 }
 
 /*

@@ -29,6 +29,8 @@ struct params {
 	int hogs;
 	int hog_nice;
 	int normal_hogs;
+	int build;
+	int frame_ms;
 	int rows;
 };
 
@@ -46,6 +48,7 @@ void report(struct result *result, const char *name, double value);
 void report_usage(struct result *result, const struct usage *usage, uint64_t wall_ns);
 double metric(const struct result *result, const char *name);
 void start_hogs(const struct params *params);
+void run_make(const struct params *params, struct job *make);
 
 void run_numa_test(const struct params *params, struct result *result);
 void run_hackbench(const struct params *params, struct result *result);
