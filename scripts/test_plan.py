@@ -74,7 +74,7 @@ def with_programs(guest: Guest, folder: Path) -> Guest:
 
 def with_repository(guest: Guest, folder: Path) -> Guest:
     ready = with_programs(guest, folder)
-    parts = ("Makefile", "patches", "scripts", "tools/sched")
+    parts = ("Makefile", "scripts", "tools/sched")
     return replace(ready, mode=guest.mode, extras=(
         *ready.extras, *(f"{SCRIPTS.parent / part}=/repo/{part}" for part in parts)))
 
@@ -220,6 +220,8 @@ PARTS = [
     *(Part(f"turns-{shape.replace('/smt=2', '-smt')}", Guest(shape),
            proven("node_test", f"{TURNS} {SMT_TURNS if 'smt' in shape else ''}"), slow=True)
       for shape in ("1x4", "1x8", "1x16", "1x4/smt=2", "1x16/smt=2")),
+    Part("caches", scripted("1x16/llc=4"), ("caches.sh",)),
+    Part("caches-of-two-nodes", scripted("2x8/llc=2"), ("caches.sh",)),
     Part("big-little", Guest("1x4/little=2", flavour="energy-arm64"),
          proven("node_test", "$(node_test --list | grep big)"), slow=True),
     Part("compare", parallel("1x4/smt=2/mem=1024"), ("compare.sh",), True, with_repository),

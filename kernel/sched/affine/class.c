@@ -54,11 +54,11 @@ static bool affine_home_work(struct task_struct *p, u64 now, u64 ran)
 
 	am = affine_mm_trylock(p, p->mm);
 	if (am) {
-		u64 interval = affine_survey(p, am);
+		u64 all_ran = affine_survey(p, am);
 
-		if (interval) {
-			affine_unite_threads(p, am, interval);
-			affine_unite_sharers(p, am, interval);
+		if (all_ran) {
+			affine_unite_threads(p, am, all_ran);
+			affine_unite_sharers(p, am, all_ran);
 		}
 		if (affine_memory_work(p, am, ran))
 			affine_copy_start(p, am);
@@ -103,7 +103,7 @@ static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
 	struct sched_affine_entity *ae = p->affine;
 	u64 ran = p->se.sum_exec_runtime - READ_ONCE(ae->last_work);
 
-	if (ran >= READ_ONCE(ae->period) || affine_turn_due(rq, p))
+	if (ran >= READ_ONCE(ae->period) || affine_turn_due(rq, p) || affine_speed_turn_due(p))
 		return true;
 
 	/* In a long queue a task has little time to lose by being away. */

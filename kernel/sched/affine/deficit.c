@@ -61,6 +61,7 @@ void affine_reset_deficit(struct task_struct *p)
 	WRITE_ONCE(ae->deficit, READ_ONCE(affine_mean_deficit));
 	WRITE_ONCE(ae->remote_deficit, 0);
 	WRITE_ONCE(ae->uneven, true);
+	WRITE_ONCE(ae->last_break, jiffies);
 	ae->tick_clock = sched_clock_cpu(task_cpu(p));
 	ae->tick_runtime = p->se.sum_exec_runtime;
 }
@@ -75,7 +76,7 @@ static u64 affine_breaks(struct task_struct *p)
 #endif
 }
 
-/* Does another thread of the core of @cpu run a task, other than one that is known to sleep? */
+/* Does another thread of the core of @cpu run a task, other than one that mostly sleeps? */
 static bool affine_core_shared(int cpu)
 {
 	int sibling;
@@ -86,11 +87,12 @@ static bool affine_core_shared(int cpu)
 	guard(rcu)();
 
 	for_each_cpu(sibling, cpu_smt_mask(cpu)) {
-		struct task_struct *p = rcu_dereference(cpu_rq(sibling)->curr);
+		struct rq *rq = cpu_rq(sibling);
+		struct task_struct *p = rcu_dereference(rq->curr);
 
 		if (sibling != cpu && !is_idle_task(p) &&
 		    (!affine_of(p) || READ_ONCE(p->affine->cpu_bound) ||
-		     READ_ONCE(p->nr_cpus_allowed) == 1))
+		     READ_ONCE(rq->cfs.avg.util_avg) > arch_scale_cpu_capacity(sibling) / 2))
 			return true;
 	}
 
@@ -110,7 +112,8 @@ void affine_update_deficit(struct rq *rq, struct task_struct *p)
 	u64 span = rq_clock(rq) - ae->tick_clock;
 	u64 served = p->se.sum_exec_runtime - ae->tick_runtime;
 	int distance = node_distance(ae->home, task_node(p));
-	u64 breaks = affine_breaks(p);
+	unsigned long speed = affine_cpu_speed(cpu_of(rq));
+	u64 breaks = affine_breaks(p), slowed;
 
 	lockdep_assert_rq_held(rq);
 
@@ -119,10 +122,16 @@ void affine_update_deficit(struct rq *rq, struct task_struct *p)
 	ae->tick_runtime = p->se.sum_exec_runtime;
 	ae->tick_breaks = breaks;
 
+	if (!ae->cpu_bound || ae->speed != speed) {
+		WRITE_ONCE(ae->speed, speed);
+		WRITE_ONCE(ae->speed_since, jiffies);
+	}
+
 	/* Time lost to sleep, a quota or pinning is not for others to make up. */
 	if (!ae->cpu_bound) {
 		long excess = ae->deficit - READ_ONCE(affine_mean_deficit);
 
+		WRITE_ONCE(ae->last_break, jiffies);
 		WRITE_ONCE(ae->deficit, ae->deficit - excess + affine_decay(excess, span));
 		return;
 	}
@@ -134,7 +143,9 @@ void affine_update_deficit(struct rq *rq, struct task_struct *p)
 	span = (u32)span / NSEC_PER_USEC;
 	served = (u32)served / NSEC_PER_USEC;
 	served -= affine_remote_cost(served, distance);
-	served = served * affine_cpu_speed(cpu_of(rq)) >> SCHED_CAPACITY_SHIFT;
+	slowed = served * (SCHED_CAPACITY_SCALE - speed) >> SCHED_CAPACITY_SHIFT;
+	served -= slowed;
+	WRITE_ONCE(ae->slowed, READ_ONCE(ae->slowed) + slowed);
 
 	WRITE_ONCE(ae->deficit, affine_deficit(ae->deficit, span,
 					       span - (u32)served * AFFINE_ONE / affine_weight(p)));
@@ -152,6 +163,15 @@ long affine_turn_margin(bool across)
 /* Is @p a task of the class that takes part in turns? The caller holds RCU. */
 bool affine_takes_turns(struct task_struct *p)
 {
-	return affine_enabled() && is_affine_class(READ_ONCE(p->sched_class)) && affine_of(p) &&
-	       READ_ONCE(p->affine->cpu_bound) && !affine_has_partners(p);
+	struct sched_affine_entity *ae = affine_of(p);
+
+	if (!affine_enabled() || !is_affine_class(READ_ONCE(p->sched_class)) || !ae ||
+	    !READ_ONCE(ae->cpu_bound))
+		return false;
+
+	if (sched_affine_active(p))
+		return !affine_has_partners(p);
+
+	/* One node counts no wakeups. A task that has partners does not stay awake for long. */
+	return jiffies - READ_ONCE(ae->last_break) > 2 * AFFINE_PASS_NS / TICK_NSEC;
 }

@@ -183,7 +183,7 @@ void affine_mm_unlock(struct sched_affine_mm *am)
 
 /*
  * Look at the threads of @p, at an interval that grows with their number.
- * Returns that interval in ns, or 0 if it is not time yet.
+ * Returns for how many ns of that interval they have run, or 0 if it is not time yet.
  */
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
@@ -193,6 +193,8 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	struct task_struct *t;
 	bool bound = false;
 	long runnable = 0;
+	u64 runtime = 0;
+	s64 ran;
 
 	if (time_before(jiffies, am->next_survey) &&
 	    (am->home == home || am->home == NUMA_NO_NODE))
@@ -214,6 +216,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 			continue;
 
 		runnable += affine_task_demand(t).runnable;
+		runtime += READ_ONCE(t->se.sum_exec_runtime);
 
 		/* A thread that sleeps makes no pass, and still counts in the price. */
 		WRITE_ONCE(t->affine->pages, pages);
@@ -225,7 +228,10 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	WRITE_ONCE(am->bound, bound);
 	am->next_survey = jiffies + scale * AFFINE_SURVEY_JIFFIES;
 
-	return scale * AFFINE_IDLE_PASS_NS;
+	/* The sum falls when a thread exits. */
+	ran = runtime - am->runtime;
+	am->runtime = runtime;
+	return clamp_t(s64, ran, 1, (s64)scale * AFFINE_IDLE_PASS_NS);
 }
 
 /* Go on with the sample if it is due: a little in a task's own time, or else to its end. */

@@ -25,6 +25,7 @@ struct sched_affine_mm {
 	unsigned long		next_survey;	/* jiffies when its threads are next looked at */
 	int			home;		/* of all its threads, or NUMA_NO_NODE */
 	long			runnable;	/* the demand of all its threads */
+	u64			runtime;	/* and their run time */
 	bool			bound;		/* a thread has a memory policy */
 	struct affine_rent	unite;		/* for bringing its threads to one home */
 	struct affine_rent	gather;		/* for bringing its sharers to one home */

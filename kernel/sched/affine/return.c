@@ -15,23 +15,12 @@
 #include "rotate.h"
 #include "return.h"
 
-/* The tick in which a task last set out for this CPU. All CPUs tick at once. */
-static DEFINE_PER_CPU(unsigned long, affine_claimed);
-
 /* What a remote task could do at its home. */
 struct affine_options {
 	int			light_cpu;	/* the CPU with the least weight, or -1 */
 	struct task_struct	*remote;	/* runs there and has another home */
 	struct task_struct	*local;		/* runs there at home, and has been away least */
 };
-
-/* Is the caller the first to set out for @cpu in this tick? */
-static bool affine_claim(int cpu)
-{
-	unsigned long now = jiffies;
-
-	return xchg(&per_cpu(affine_claimed, cpu), now) != now;
-}
 
 static long affine_time_away(struct task_struct *p)
 {

@@ -86,6 +86,15 @@ static void affine_even_out(int cpu, int other_cpu)
 	}
 }
 
+/* Is the caller the first to set out for @cpu in this tick? All CPUs tick at once. */
+bool affine_claim(int cpu)
+{
+	static DEFINE_PER_CPU(unsigned long, claimed);
+	unsigned long now = jiffies;
+
+	return xchg(&per_cpu(claimed, cpu), now) != now;
+}
+
 /* May @other take the CPU of @p? The caller holds RCU. */
 bool affine_may_swap(struct task_struct *p, struct task_struct *other)
 {

@@ -4,6 +4,7 @@
 
 #include "task.h"
 
+bool affine_claim(int cpu);
 bool affine_may_swap(struct task_struct *p, struct task_struct *other);
 void affine_swap(struct task_struct *p, struct task_struct *other, int other_cpu,
 		 enum affine_move move);

@@ -104,6 +104,7 @@ struct sched_affine_entity {
 	u64			last_work;
 	u64			period;		/* of the work, in ns of run time */
 	u64			last_pass;
+	unsigned long		speed_seen;	/* speed_since at its last look for a turn */
 	unsigned long		next_scan;	/* jiffies when it next considers all nodes */
 	struct affine_rent	rent;		/* for leaving its group */
 	struct affine_ties	ties;
@@ -128,10 +129,14 @@ struct sched_affine_entity {
 	long			deficit;	/* service lost, in us at nice 0; see rotate.c */
 	long			remote_deficit;	/* time lost by running away from home, in us */
 	bool			cpu_bound;	/* no sleep or throttling between two ticks */
+	unsigned long		last_break;	/* jiffies when it last was not */
 	u64			last_turn;	/* its last attempt at a turn */
 	bool			uneven;		/* that attempt found a less loaded CPU */
 	u64			tick_clock;	/* rq clock at its last tick */
 	u64			tick_runtime;
+	unsigned long		speed;		/* affine_cpu_speed() at that tick */
+	unsigned long		speed_since;	/* jiffies since when, without a break */
+	unsigned long		slowed;		/* us lost to slow CPUs; see speed.c */
 	u64			tick_breaks;	/* affine_breaks() at that tick */
 
 	/* Under the lock that set_task_cpu() needs: */

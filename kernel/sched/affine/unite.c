@@ -28,13 +28,13 @@ static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int 
  * affine_unite_threads - Apply the rule to the threads that are apart from their process
  * @p: current, whose group they would join
  * @am: its process, locked, and just surveyed
- * @interval: the time between two surveys
+ * @ran: its run time since the last survey
  *
  * Sleeping threads make no pass, so a running one makes it for them. They pay rent
  * while the whole process would fit on its node. The price includes a cache for each, so
  * that a pause does not bring together more threads than will fit once it has ended.
  */
-void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
+void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
 {
 	struct affine_group *g __free(affine_group) = affine_group_get(&p->affine->group);
 	struct affine_demand demand = {};
@@ -75,8 +75,8 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 	if (room && am->unite.node != NUMA_NO_NODE)
 		am->unite.node = home;
 
-	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, am->runnable, REMOTE_DISTANCE,
-			     interval, affine_price(pages + cached)))
+	if (!affine_pay_rent(&am->unite, room ? home : NUMA_NO_NODE, AFFINE_ONE, REMOTE_DISTANCE,
+			     ran, affine_price(pages + cached)))
 		return;
 
 	for_each_thread(p, t) {
@@ -160,7 +160,7 @@ static bool affine_group_has_room(struct task_struct *p, struct affine_group *g,
 
 /* Returns whether the sharers of @vma are still paying rent. */
 static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
-			  struct vm_area_struct *vma, u64 interval)
+			  struct vm_area_struct *vma, u64 ran)
 {
 	struct affine_gathering gather = { .task = p };
 	struct affine_sharers sharers;
@@ -194,7 +194,7 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 
 	if (am->gather.node != NUMA_NO_NODE)
 		am->gather.node = node;
-	if (!affine_pay_rent(&am->gather, node, sharers.runnable, REMOTE_DISTANCE, interval,
+	if (!affine_pay_rent(&am->gather, node, AFFINE_ONE, REMOTE_DISTANCE, ran,
 			     affine_price(pages)))
 		return true;
 
@@ -206,11 +206,11 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
  * affine_unite_sharers - Apply the rule to the processes that map a segment
  * @p: current, which is one of them
  * @am: its process, locked, and just surveyed
- * @interval: the time between two surveys
+ * @ran: its run time since the last survey
  *
- * They pay rent while they would all fit on one node, in proportion to their demand.
+ * They pay rent while they would all fit on one node.
  */
-void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 interval)
+void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
 {
 	struct vm_area_struct *vma;
 
@@ -219,7 +219,7 @@ void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64
 		return;
 
 	vma = vma_lookup(am->mm, am->sample.segment);
-	if (!vma || !affine_is_segment(vma) || !affine_gather(p, am, vma, interval)) {
+	if (!vma || !affine_is_segment(vma) || !affine_gather(p, am, vma, ran)) {
 		am->sample.segment = 0;
 		am->gather = (struct affine_rent){ NUMA_NO_NODE };
 	}

@@ -4,7 +4,7 @@
 
 #include "memory.h"
 
-void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 interval);
-void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 interval);
+void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 ran);
+void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 ran);
 
 #endif /* _KERNEL_SCHED_AFFINE_UNITE_H */

@@ -45,9 +45,9 @@ static void need_big_and_little(void)
 		skip("needs big and little CPUs");
 }
 
-static void check_jobs_end_together(int nr, double limit)
+static void check_jobs_end_together(int nr, int ms, double limit)
 {
-	struct params params = { .jobs = nr, .work_ms = 1000 };
+	struct params params = { .jobs = nr, .work_ms = ms };
 	struct result result = {};
 
 	enter_class();
@@ -61,13 +61,13 @@ static void check_jobs_end_together(int nr, double limit)
 static void one_surplus_job_ends_with_the_rest(void)
 {
 	need_equal_cpus();
-	check_jobs_end_together(topo.nr_cpus + 1, 1.04);
+	check_jobs_end_together(topo.nr_cpus + 1, 1000, 1.04);
 }
 
 static void half_as_many_again_end_together(void)
 {
 	need_equal_cpus();
-	check_jobs_end_together(topo.nr_cpus * 3 / 2, 1.04);
+	check_jobs_end_together(topo.nr_cpus * 3 / 2, 1000, 1.04);
 }
 
 static void smt_jobs_take_turns_at_a_whole_core(void)
@@ -76,9 +76,9 @@ static void smt_jobs_take_turns_at_a_whole_core(void)
 	if (count_cores() == topo.nr_cpus)
 		skip("needs SMT");
 
-	check_jobs_end_together(count_cores() + 1, 1.04);
+	check_jobs_end_together(count_cores() + 1, 3000, 1.04);
 	if (count_cores() > 2)
-		check_jobs_end_together(count_cores() * 3 / 2, 1.04);
+		check_jobs_end_together(count_cores() * 3 / 2, 3000, 1.04);
 }
 
 /* Even between jobs of unequal weight, whose deficits drift apart. */
@@ -195,7 +195,76 @@ static void few_hogs_keep_to_the_big_cpus(void)
 static void jobs_take_turns_at_the_big_cpus(void)
 {
 	need_big_and_little();
-	check_jobs_end_together(topo.nr_cpus, 1.10);
+	check_jobs_end_together(topo.nr_cpus, 3000, 1.10);
+}
+
+/* A new job owes nothing to those that were there before it, whatever their weights. */
+static void light_jobs_leave_the_big_cpus_to_a_heavy_one(void)
+{
+	struct job *heavy;
+
+	need_big_and_little();
+	enter_class();
+	jobs_start(topo.nr_cpus - 1, &(struct job_spec){ .bytes = MIB / 4, .nice = 10 });
+	sleep_ms(2000);
+
+	heavy = job_start(&hog);
+	jobs_measure(2000);
+	CHECK_MIN("on big CPUs, %", percent(job_usage(heavy).big_ns, job_usage(heavy).cpu_ns), 90);
+}
+
+static void clamped_jobs_take_no_turn_at_the_big_cpus(void)
+{
+	struct attr attr = { .size = sizeof(attr), .util_max = 200,
+			     .flags = FLAG_KEEP_POLICY | FLAG_KEEP_PARAMS | FLAG_UTIL_CLAMP_MAX };
+	struct job *unclamped;
+
+	need_big_and_little();
+	if (read_value("", "/proc/sys/kernel/sched_util_clamp_max") < 0)
+		skip("needs CONFIG_UCLAMP_TASK");
+
+	enter_class();
+	unclamped = job_start(&hog);
+	for (int i = 1; i < topo.nr_cpus; i++)
+		CHECK_EQ(set_attr(job_start(&hog)->tid, &attr), 0);
+
+	sleep_ms(500);
+	jobs_measure(2000);
+	CHECK_MIN("on big CPUs, %",
+		  percent(job_usage(unclamped).big_ns, job_usage(unclamped).cpu_ns), 95);
+}
+
+/* Each is awake for two ticks at a time, and fits a little CPU. */
+static void light_tasks_are_kept_off_the_big_cpus(void)
+{
+	struct usage usage;
+	long long turns;
+
+	need_big_and_little();
+	if (read_value("", "/proc/sys/kernel/sched_energy_aware") != 1)
+		skip("needs energy-aware scheduling");
+
+	enter_class();
+	for (int i = count_big_cpus(); i < topo.nr_cpus; i++) {
+		struct job *job = job_new(&hog);
+		struct area area;
+
+		if (fork())
+			continue;
+
+		job_enter(job);
+		area_create(&area, MIB / 4);
+		for (;; sleep_ms(40))
+			job_work(job, &area, 4 * MSEC);
+	}
+
+	sleep_ms(1000);
+	turns = pools_sum("rotate_in");
+	jobs_measure(3000);
+	usage = jobs_usage();
+	CHECK_MIN("run time, ms", usage.cpu_ns / MSEC, 100);
+	CHECK_MAX("on big CPUs, %", percent(usage.big_ns, usage.cpu_ns), 5);
+	CHECK_EQ(pools_sum("rotate_in"), turns);
 }
 
 static void freed_big_cpu_is_taken(void)
@@ -232,6 +301,9 @@ static const struct test tests[] = {
 	CASE(frame_loop_beside_a_build, NULL),
 	SCENARIO(few_hogs_keep_to_the_big_cpus, NULL),
 	SCENARIO(jobs_take_turns_at_the_big_cpus, "rotate_lag_ms=0"),
+	SCENARIO(light_jobs_leave_the_big_cpus_to_a_heavy_one, "rotate_lag_ms=0"),
+	CASE(clamped_jobs_take_no_turn_at_the_big_cpus, NULL),
+	SCENARIO(light_tasks_are_kept_off_the_big_cpus, NULL),
 	SCENARIO(freed_big_cpu_is_taken, NULL),
 };
 
