@@ -26,8 +26,8 @@ process_that_fits_keeps_to_its_cache() {
 	expect 0 "^$llc\$" caches_of $!
 	expect 0 "\"llc\": $llc}" affinectl show --json $!
 
-	affinectl top -n 2 -d 1 >top
-	expect 0 "^ +$llc +[01] +(1\.9[0-9]|2\.0[0-9]) +2 $llc-$((llc + 3))\$" cat top
+	affinectl top -n 2 -d 1 >updates
+	expect 0 "^ +$llc +[01] +(1\.9[0-9]|2\.0[0-9]) +2 $llc-$((llc + 3))\$" cat updates
 }
 
 wide_process_gets_all_caches() {
