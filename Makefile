@@ -60,6 +60,10 @@ export:
 apply:
 	@scripts/series apply "$(TREE)"
 
+## make flat            the series as one patch, in out/
+flat:
+	@scripts/series flat
+
 ## make mail            the series as mail in out/mail, not sent; V=2 PREV=FOLDER SIGNOFF=1
 mail:
 	@scripts/mail --version "$(or $(V),1)" $(if $(PREV),--previous "$(PREV)") \
@@ -86,4 +90,4 @@ guest-packages:
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
 .PHONY: help demo test test-full bench bench-full compare shell kernel emulator check import \
-	export apply mail rebase deb install guest-packages
+	export apply flat mail rebase deb install guest-packages

@@ -53,6 +53,11 @@ def with_sched_ext(guest: Guest, folder: Path) -> Guest:
                                   f"{scx}/minimal.bpf.o=/minimal.bpf.o"))
 
 
+def with_promtool(guest: Guest, folder: Path) -> Guest:
+    root = script("unpack", "trixie", "amd64", "promtool")
+    return replace(guest, extras=(*guest.extras, f"{root}/usr/bin/promtool=/usr/bin/promtool"))
+
+
 def with_upstream_tests(guest: Guest, folder: Path) -> Guest:
     # A copy of a folder brings no libraries along, but those of hackbench are enough.
     tests = build("upstream-tests") / "tests"
@@ -163,8 +168,8 @@ PARTS = [
     upstream("stress", parallel("2x2", "stress-ng", "cyclictest", "perf")),
     upstream("cgroup", scripted("2x2", mode="coarse")),
     Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
-         ("race_test", "race_test --feature-off", "abi_test", "cookies.sh", "leaks.sh"), True,
-         with_upstream_tests),
+         ("race_test", "race_test --feature-off", "abi_test", "all_test", "cookies.sh", "leaks.sh"),
+         True, with_upstream_tests),
     Part("kcsan", parallel("2x2", flavour="kcsan", append="loglevel=1"), ("kcsan.sh 2000",),
          slow=True),
     Part("sched_ext", parallel("2x2", flavour="kcsan"), ("sched_ext.sh",), True, with_sched_ext),
@@ -188,10 +193,16 @@ PARTS = [
     Part("groups", Guest("4x4/mem=768"), ("group_test",)),
     Part("place", Guest(), ("share_test", "place_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
+    Part("all", Guest("2x2"), proven("all_test", "")),
+    Part("all-at-boot", scripted("2x2", append="sched_affine=all"), ("boot-all.sh",)),
     Part("off", None, ("./configs.sh default off",)),
     Part("abi", Guest(append="kunit.enable=1"), (KUNIT, "abi_test", "released_abi_test")),
     Part("tools", Guest("2x2", extras=("perf", "chrt")),
          ("affinectl_test.sh", "released_affinectl_test.sh", "trace_test.sh")),
+    Part("report", Guest("2x2"), ("report_test.sh",)),
+    Part("near", scripted("2,2,0/nvme=1"), ("near.sh",)),
+    Part("promtool", Guest("2x2/mem=768"), ("promtool --version >/dev/null && report_test.sh",), True,
+         with_promtool),
     Part("4x2", Guest("4x2"),
          ("place_test forked_jobs_spread_evenly", "isolation_test cpuset_moves_take_the_home_along",
           "segment_test ranks_that_fit_get_a_node",

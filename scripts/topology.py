@@ -9,7 +9,8 @@ CPUS:MIB, and has 512 MiB unless told. Then, each after a '/': mem=MIB for every
 smt=THREADS a core; llc=CACHES a node; snc=NODES a socket, at distance 16 from each other
 and 24 from the rest; dimm=MIB of removable memory on the last node; slow=FACTOR by which
 the memory of the nodes without CPUs is slower, as the firmware's HMAT tells it; little=CPUS,
-the last ones, that have a capacity of 400 and not 1024, on arm64."""
+the last ones, that have a capacity of 400 and not 1024, on arm64; nvme=1 for a disk behind a
+PCI bridge on each node but the first, and one that has no node."""
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,19 @@ class Topology:
     dimm: int = 0
     slow: int = 0
     little: int = 0
+    nvme: int = 0
+
+    def nvme_options(self) -> list[str]:
+        """Each disk's serial number is its node."""
+        options = ["-device", "nvme,serial=none,drive=none,bus=pcie.0"]
+        for node in range(1, len(self.cpus)):
+            options += ["-device", f"pxb-pcie,id=host{node},bus=pcie.0,bus_nr={8 * node},"
+                                   f"numa_node={node}",
+                        "-device", f"pcie-root-port,id=port{node},bus=host{node},chassis={node}",
+                        "-device", f"nvme,serial=node{node},drive=node{node},bus=port{node}"]
+        for name in ("none", *(f"node{node}" for node in range(1, len(self.cpus)))):
+            options += ["-blockdev", f"null-co,node-name={name},read-zeroes=on"]
+        return options
 
     def hmat_options(self) -> list[str]:
         options = ["-machine", "hmat=on"]
@@ -62,13 +76,15 @@ class Topology:
             for b in range(a):
                 distance = 16 if a // self.snc == b // self.snc else 24
                 options += ["-numa", f"dist,src={a},dst={b},val={distance}"]
+        options += self.nvme_options() if self.nvme else []
         return options + (self.hmat_options() if self.slow else [])
 
 
 def parse(text: str) -> Topology:
     """Raises ValueError, with the reason, if text describes no machine."""
     shape, *rest = text.split("/")
-    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0, "slow": 0, "little": 0}
+    options = {"mem": 512, "smt": 1, "llc": 1, "snc": 0, "dimm": 0, "slow": 0, "little": 0,
+               "nvme": 0}
     for option in rest:
         key, _, value = option.partition("=")
         if key not in options or not value.isdecimal() or not int(value):
@@ -92,4 +108,4 @@ def parse(text: str) -> Topology:
     if options["little"] >= sum(cpus):
         raise ValueError(f"topology '{text}': at least one CPU must be big")
     return Topology(cpus, mib, options["smt"], options["llc"], options["snc"], options["dimm"],
-                    options["slow"], options["little"])
+                    options["slow"], options["little"], options["nvme"])

@@ -24,7 +24,7 @@ process_that_fits_keeps_to_its_cache() {
 	start_threads 2
 	llc=$(llcs_of $!)
 	expect 0 "^$llc\$" caches_of $!
-	expect 0 "\"llc\": $llc}" affinectl show --json $!
+	expect 0 "\"llc\": $llc," affinectl show --json $!
 
 	affinectl top -n 2 -d 1 >updates
 	expect 0 "^ +$llc +[01] +(1\.9[0-9]|2\.0[0-9]) +2 $llc-$((llc + 3))\$" cat updates
@@ -34,7 +34,7 @@ wide_process_gets_all_caches() {
 	start_threads "$(nproc)"
 	expect 0 '^-1$' llcs_of $!
 	expect 0 '^0 4 8 12$' caches_of $!
-	expect 0 '"llc": null}' affinectl show --json $!
+	expect 0 '"llc": null,' affinectl show --json $!
 }
 
 no_cache_is_preferred_without_sched_cache() {

@@ -11,7 +11,8 @@ cp -R /repo /debian/tmp
 chmod -R a+rX /debian/tmp/repo
 
 compare() {
-	/suite/enter setpriv --reuid 65534 --regid 65534 --clear-groups make -s -C /tmp/repo compare
+	/suite/enter /usr/bin/setpriv --reuid 65534 --regid 65534 --clear-groups \
+		make -s -C /tmp/repo compare
 }
 
 turns() {

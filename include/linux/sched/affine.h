@@ -18,9 +18,24 @@ struct seq_file;
 /* On once the policy has been used on a NUMA machine, unless switched off. */
 DECLARE_STATIC_KEY_FALSE(sched_affine_key);
 
+/* The policy that decides the class of @p, if it has or is given @policy. */
+static inline int sched_affine_policy(struct task_struct *p, int policy)
+{
+	if (READ_ONCE(p->affine_adopted) && (policy == SCHED_NORMAL || policy == SCHED_BATCH))
+		return SCHED_AFFINE;
+
+	return policy;
+}
+
+/* Does @p belong to the class? A boost or sched_ext may run it in another for the moment. */
+static inline bool sched_affine_member(struct task_struct *p)
+{
+	return sched_affine_policy(p, READ_ONCE(p->policy)) == SCHED_AFFINE;
+}
+
 static inline bool sched_affine_active(struct task_struct *p)
 {
-	return static_branch_unlikely(&sched_affine_key) && READ_ONCE(p->policy) == SCHED_AFFINE;
+	return static_branch_unlikely(&sched_affine_key) && sched_affine_member(p);
 }
 
 DECLARE_PER_CPU(bool, sched_affine_in_task_softirq);
@@ -81,6 +96,8 @@ static inline bool sched_affine_skips_scan(struct vm_area_struct *vma)
 
 #else /* !CONFIG_SCHED_CLASS_AFFINE: */
 
+static inline int sched_affine_policy(struct task_struct *p, int policy) { return policy; }
+static inline bool sched_affine_member(struct task_struct *p) { return false; }
 static inline void sched_affine_task_softirq(bool running) { }
 static inline void sched_affine_exit(struct task_struct *p) { }
 static inline void sched_affine_free(struct task_struct *p) { }

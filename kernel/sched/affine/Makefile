@@ -30,6 +30,7 @@ obj-y += speed.o
 obj-y += return.o
 obj-y += class.o
 obj-y += attr.o
+obj-y += all.o
 obj-y += sysctl.o
 obj-$(CONFIG_PROC_FS) += proc.o
 obj-$(CONFIG_SCHED_AFFINE_DEBUG) += debug.o

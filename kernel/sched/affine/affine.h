@@ -48,14 +48,30 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu);
 
 static inline void sched_affine_wake_new(struct task_struct *p)
 {
-	if (affine_policy(p->policy))
+	if (sched_affine_member(p))
 		__sched_affine_wake_new(p);
 }
 
 static inline void sched_affine_migrate(struct task_struct *p, int new_cpu)
 {
-	if (affine_policy(p->policy))
+	if (sched_affine_member(p))
 		__sched_affine_migrate(p, new_cpu);
+}
+
+extern bool sched_affine_all;
+
+static inline bool sched_affine_adopts(struct task_struct *p)
+{
+	return READ_ONCE(sched_affine_all) && !(READ_ONCE(p->flags) & PF_KTHREAD);
+}
+
+int sched_affine_update_task(struct task_struct *p);
+
+/* kernel.sched_affine_all may have changed during the fork of @p, before it had a pid. */
+static inline void sched_affine_recheck(struct task_struct *p)
+{
+	if (unlikely(READ_ONCE(p->affine_adopted) != sched_affine_adopts(p)))
+		sched_affine_update_task(p);
 }
 
 void sched_affine_exec(struct task_struct *p);
@@ -99,6 +115,7 @@ static inline void sched_affine_finish(struct task_struct *p, const struct sched
 static inline void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr) { }
 static inline int sched_affine_fork(struct task_struct *p) { return 0; }
 static inline void sched_affine_post_fork(struct task_struct *p) { }
+static inline void sched_affine_recheck(struct task_struct *p) { }
 static inline void sched_affine_wake_new(struct task_struct *p) { }
 static inline void sched_affine_migrate(struct task_struct *p, int new_cpu) { }
 static inline bool sched_affine_steers(struct task_struct *p) { return false; }

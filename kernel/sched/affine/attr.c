@@ -13,6 +13,7 @@
 #include "copy.h"
 #include "deficit.h"
 #include "class.h"
+#include "attr.h"
 
 static_assert(sizeof(struct sched_attr) == SCHED_ATTR_SIZE_VER2);
 
@@ -48,6 +49,25 @@ static int affine_check_attr(struct task_struct *p, const struct sched_attr *att
 	return security_task_movememory(p);
 }
 
+/* Allocate the state of @p, unless it has it. */
+int affine_entity_attach(struct task_struct *p)
+{
+	struct sched_affine_entity *ae;
+
+	if (READ_ONCE(p->affine))
+		return 0;
+
+	affine_first_use();
+
+	ae = affine_entity_alloc(p);
+	if (!ae)
+		return -ENOMEM;
+	if (cmpxchg(&p->affine, NULL, ae))
+		kfree(ae);
+
+	return 0;
+}
+
 /**
  * sched_affine_prepare - Do all that can fail or sleep, before the task is locked
  * @p: the task
@@ -61,10 +81,14 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 			 int *home)
 {
 	bool has_home = attr->sched_flags & SCHED_FLAG_HOME_NODE;
-	struct sched_affine_entity *ae;
 	int ret;
 
-	if (attr->sched_flags & SCHED_FLAG_KEEP_PARAMS)
+	/*
+	 * KEEP_PARAMS keeps the policy too. For an adopted task the request must still say
+	 * SCHED_AFFINE, since other kernels give the flag and the fields other meanings.
+	 */
+	if ((attr->sched_flags & SCHED_FLAG_KEEP_PARAMS) &&
+	    !(affine_policy(policy) && sched_affine_member(p)))
 		policy = READ_ONCE(p->policy);
 
 	if (!affine_policy(policy))
@@ -79,19 +103,17 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 			return ret;
 	}
 
-	if (!READ_ONCE(p->affine)) {
-		affine_first_use();
+	ret = affine_entity_attach(p);
+	if (ret)
+		return ret;
 
-		ae = affine_entity_alloc(p);
-		if (!ae)
-			return -ENOMEM;
-		if (cmpxchg(&p->affine, NULL, ae))
-			kfree(ae);
-	}
+	policy = READ_ONCE(p->policy);
+	if (!affine_policy(policy))
+		WRITE_ONCE(p->affine->former_policy, policy);
 
-	if (*home == NUMA_NO_NODE && !affine_policy(READ_ONCE(p->policy)) &&
+	if (*home == NUMA_NO_NODE && !sched_affine_member(p) &&
 	    static_branch_unlikely(&sched_affine_key))
-		*home = affine_locate_memory(p);
+		*home = affine_locate_memory(p, true);
 
 	return 0;
 }
@@ -109,10 +131,18 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 	if (!ae)
 		return;
 
-	if (!affine_policy(p->policy) || (READ_ONCE(p->flags) & PF_EXITING)) {
+	if (!sched_affine_member(p) || (READ_ONCE(p->flags) & PF_EXITING)) {
 		affine_drop_home(p);
 		return;
 	}
+
+	/* What was asked for under SCHED_AFFINE ends with that policy, also if the home stays. */
+	if (ae->has_policy && !affine_policy(p->policy)) {
+		WRITE_ONCE(ae->named, false);
+		WRITE_ONCE(ae->fixed, false);
+		WRITE_ONCE(ae->together, false);
+	}
+	ae->has_policy = affine_policy(p->policy);
 
 	from = ae->home;
 	enters = from == NUMA_NO_NODE;
@@ -157,7 +187,8 @@ void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr)
 		return;
 
 	if ((attr->sched_flags & SCHED_FLAG_HOME_NODE) || !affine_of(p) ||
-	    !rcu_access_pointer(ae->group))
+	    !rcu_access_pointer(ae->group) ||
+	    (rcu_access_pointer(ae->declared) && !READ_ONCE(ae->together)))
 		affine_regroup(p);
 
 	if (!affine_of(p))

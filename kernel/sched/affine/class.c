@@ -80,7 +80,8 @@ static void affine_work(struct callback_head *work)
 	/* Pairs with the test in task_tick_affine(). */
 	WRITE_ONCE(work->next, work);
 
-	if ((p->flags & PF_EXITING) || !affine_enabled() ||
+	/* init runs task work while it mounts the root, before it has an mm. */
+	if ((p->flags & PF_EXITING) || !p->mm || !affine_enabled() ||
 	    !is_affine_class(READ_ONCE(p->sched_class)))
 		return;
 
@@ -180,6 +181,7 @@ struct sched_affine_entity *affine_entity_alloc(struct task_struct *p)
 	ae->correction.home = NUMA_NO_NODE;
 	ae->rent.node = NUMA_NO_NODE;
 	ae->ties.node = NUMA_NO_NODE;
+	ae->found_node = NUMA_NO_NODE;
 	ae->active = jiffies;
 	ae->placed = jiffies;
 	ae->next_scan = jiffies;
@@ -195,15 +197,21 @@ struct sched_affine_entity *affine_entity_alloc(struct task_struct *p)
 int sched_affine_fork(struct task_struct *p)
 {
 	p->affine = NULL;
-	if (!affine_policy(p->policy))
+	p->affine_adopted = sched_affine_adopts(p);
+
+	/* An adopted task joins the class whenever it gets a normal policy, which cannot fail. */
+	if (!affine_policy(p->policy) && !p->affine_adopted)
 		return 0;
 
 	p->affine = affine_entity_alloc(p);
 	if (!p->affine)
 		return -ENOMEM;
 
-	if (affine_of(current))
+	p->affine->has_policy = affine_policy(p->policy);
+	if (affine_of(current)) {
 		p->affine->generation = current->affine->generation + 1;
+		p->affine->former_policy = READ_ONCE(current->affine->former_policy);
+	}
 
 	return 0;
 }
@@ -214,7 +222,8 @@ void sched_affine_post_fork(struct task_struct *p)
 	if (p->mm && p->mm != current->mm)
 		WRITE_ONCE(p->mm->affine_tgid, p->tgid);
 
-	if (affine_policy(READ_ONCE(p->policy)))
+	/* Another task may be giving it its state and the policy, in that order. */
+	if (READ_ONCE(p->affine) && sched_affine_member(p))
 		affine_place_child(p);
 }
 

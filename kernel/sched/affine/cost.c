@@ -29,6 +29,7 @@
 
 struct affine_tunables affine_tunables __read_mostly = {
 	.enabled		= 1,
+	.all			= IS_ENABLED(CONFIG_SCHED_AFFINE_DEFAULT_ALL),
 	.placement		= AFFINE_PLACE_THREAD,
 	.imbalance_pct		= 25,
 	.attract		= 1,

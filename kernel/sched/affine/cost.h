@@ -64,6 +64,7 @@ enum affine_placement {
 /* kernel.sched_affine_*; see Documentation/admin-guide/sysctl/kernel.rst. */
 struct affine_tunables {
 	unsigned int		enabled;
+	unsigned int		all;
 	unsigned int		placement;
 	unsigned int		imbalance_pct;
 	unsigned int		attract;

@@ -15,10 +15,21 @@
 static bool affine_home_matches_policy(struct task_struct *p)
 {
 	if (affine_of(p))
-		return affine_policy(p->policy);
+		return sched_affine_member(p);
 
-	return !affine_policy(p->policy) || READ_ONCE(p->__state) == TASK_NEW ||
+	return !sched_affine_member(p) || READ_ONCE(p->__state) == TASK_NEW ||
 	       (p->flags & PF_EXITING);
+}
+
+/* Only a task that is being born or is dying may have missed a change of the sysctl. */
+static bool affine_class_matches_sysctl(struct task_struct *p)
+{
+	if (READ_ONCE(p->__state) == TASK_NEW || (p->flags & PF_EXITING))
+		return true;
+
+	return p->affine_adopted == sched_affine_adopts(p) &&
+	       (!is_fair_class(p->sched_class) ||
+		is_affine_class(p->sched_class) == sched_affine_member(p));
 }
 
 /* A task that has a home is on the list of a group with that home, and no other task is. */
@@ -68,7 +79,8 @@ static int affine_check(void *data)
 		bad += affine_check_pool(m, node);
 
 	for_each_process_thread(g, p) {
-		if (!affine_home_matches_policy(p) || !affine_group_matches_home(p)) {
+		if (!affine_home_matches_policy(p) || !affine_group_matches_home(p) ||
+		    !affine_class_matches_sysctl(p)) {
 			seq_printf(m, "pid %d: policy %u, home %d\n", p->pid, p->policy,
 				   affine_home(p));
 			bad++;

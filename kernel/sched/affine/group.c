@@ -69,8 +69,10 @@ void affine_set_home(struct task_struct *p, int node, enum affine_why why)
 		affine_pool_count(p, old, -1);
 	if (node != NUMA_NO_NODE)
 		affine_pool_count(p, node, 1);
-	if (old != NUMA_NO_NODE && node != NUMA_NO_NODE)
+	if (old != NUMA_NO_NODE && node != NUMA_NO_NODE) {
 		ae->home_changes++;
+		ae->last_change = (struct affine_change){ get_jiffies_64(), old, node, why };
+	}
 }
 
 /* Act on a decision that was made without locks, unless the user has changed @p since. */
@@ -78,7 +80,7 @@ static bool affine_change_home(struct task_struct *p, int from, int to, enum aff
 {
 	guard(task_rq_lock)(p);
 
-	if (!affine_policy(p->policy) || p->affine->home != from)
+	if (!sched_affine_member(p) || p->affine->home != from)
 		return false;
 	if (from == to)
 		return true;
@@ -230,6 +232,9 @@ static bool affine_join_threads(struct task_struct *p, int home)
 			continue;
 
 		struct affine_group *g __free(affine_group) = affine_group_get(&other->group);
+
+		if (g && READ_ONCE(g->nr_members) >= AFFINE_MAX_MEMBERS)
+			break;
 
 		if (g && READ_ONCE(g->home) == home && affine_group_join(p, g, home, ae->why)) {
 			WRITE_ONCE(ae->with_threads, true);

@@ -17,6 +17,9 @@
 DEFINE_STATIC_KEY_FALSE(affine_enabled_key);
 DEFINE_STATIC_KEY_FALSE(sched_affine_key);
 
+/* What all.c has made of kernel.sched_affine_all. */
+bool sched_affine_all __read_mostly;
+
 /* Serialises changes of the keys. It nests inside cpu_hotplug_lock. */
 static DEFINE_MUTEX(affine_key_mutex);
 static bool affine_used, affine_numa;

@@ -358,8 +358,8 @@ void affine_place_child(struct task_struct *p)
 	scoped_guard(raw_spinlock_irqsave, &current->pi_lock) {
 		if (affine_of(current)) {
 			origin.node = current->affine->home;
-			fixed = current->affine->fixed;
-			together = current->affine->together;
+			fixed = current->affine->fixed && !current->sched_reset_on_fork;
+			together = current->affine->together && !current->sched_reset_on_fork;
 		}
 	}
 

@@ -99,11 +99,13 @@ int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct p
 			  struct task_struct *p)
 {
 	struct sched_affine_entity *ae __free(kfree) = affine_snapshot(p);
+	struct affine_change *last;
 	int node;
 
 	if (!ae)
 		return -ENOMEM;
 
+	last = &ae->last_change;
 	seq_printf(m, "home %d\n", ae->home);
 	seq_printf(m, "home_reason %s\n",
 		   ae->home == NUMA_NO_NODE ? "none" : affine_why_names[ae->why]);
@@ -119,6 +121,16 @@ int proc_pid_sched_affine(struct seq_file *m, struct pid_namespace *ns, struct p
 	seq_printf(m, "lag_us %ld\n", ae->deficit);
 	seq_printf(m, "group %lld\n", affine_group_id(p));
 	seq_printf(m, "llc %d\n", affine_preferred_llc(p));
+
+	if (ae->home_changes)
+		seq_printf(m, "last_change %d %d %s %llu\n", last->from, last->to,
+			   affine_why_names[last->why],
+			   jiffies64_to_msecs(get_jiffies_64() - last->time));
+	else
+		seq_puts(m, "last_change -1 -1 none 0\n");
+
+	seq_printf(m, "former_policy %d\n",
+		   affine_policy(READ_ONCE(p->policy)) ? ae->former_policy : -1);
 
 	return 0;
 }

@@ -176,8 +176,8 @@ bool affine_sample_steps(struct affine_sample *s, struct mm_struct *mm, int step
 	return done;
 }
 
-/* The node with most of the memory of @p, or NUMA_NO_NODE. This may sleep. */
-int affine_locate_memory(struct task_struct *p)
+/* The node with most of the memory of @p, or NUMA_NO_NODE. It may @wait for mmap_lock. */
+int affine_locate_memory(struct task_struct *p, bool wait)
 {
 	struct affine_sample_node *nodes __free(kfree) = kzalloc_objs(*nodes, nr_node_ids);
 	struct mm_struct *mm = nodes ? get_task_mm(p) : NULL;
@@ -190,7 +190,7 @@ int affine_locate_memory(struct task_struct *p)
 	affine_sample_init(&s, nodes);
 	s.home = task_node(p);
 
-	while (steps-- && !mmap_read_lock_killable(mm)) {
+	while (steps-- && (wait ? !mmap_read_lock_killable(mm) : mmap_read_trylock(mm))) {
 		if (residency_sample(mm, &s.walk))
 			steps = 0;
 		mmap_read_unlock(mm);
@@ -198,7 +198,7 @@ int affine_locate_memory(struct task_struct *p)
 	}
 
 	affine_sample_finish(&s, mm);
-	mmput(mm);
+	mmput_async(mm);
 
 	for_each_node_state(node, N_CPU) {
 		if (s.pages >= AFFINE_CACHE_PAGES &&

@@ -52,6 +52,6 @@ void affine_sample_init(struct affine_sample *s, struct affine_sample_node *node
 void affine_sample_restart(struct affine_sample *s, int node, bool migrating);
 void affine_sample_finish(struct affine_sample *s, struct mm_struct *mm);
 bool affine_sample_steps(struct affine_sample *s, struct mm_struct *mm, int steps);
-int affine_locate_memory(struct task_struct *p);
+int affine_locate_memory(struct task_struct *p, bool wait);
 
 #endif /* _KERNEL_SCHED_AFFINE_SAMPLE_H */

@@ -5,35 +5,40 @@
 #include <linux/init.h>
 #include <linux/kstrtox.h>
 #include <linux/printk.h>
+#include <linux/string.h>
 #include <linux/sysctl.h>
 
 #include "cost.h"
 #include "key.h"
+#include "all.h"
 
 static int __init setup_sched_affine(char *str)
 {
-	bool enabled;
+	bool all = !strcmp(str, "all"), enabled = true;
 
-	if (kstrtobool(str, &enabled))
-		pr_warn("sched_affine=%s is neither on nor off, ignored\n", str);
-	else
-		affine_tunables.enabled = enabled;
+	if (!all && kstrtobool(str, &enabled)) {
+		pr_warn("sched_affine=%s is none of on, off and all, ignored\n", str);
+		return 1;
+	}
 
+	affine_tunables.enabled = enabled;
+	affine_tunables.all = all;
 	return 1;
 }
 __setup("sched_affine=", setup_sched_affine);
 
 #ifdef CONFIG_SYSCTL
 
-static int affine_enabled_handler(const struct ctl_table *table, int write, void *buffer,
-				  size_t *lenp, loff_t *ppos)
+static int affine_switch_handler(const struct ctl_table *table, int write, void *buffer,
+				 size_t *lenp, loff_t *ppos)
 {
 	int ret = proc_douintvec_minmax(table, write, buffer, lenp, ppos);
 
-	if (write && !ret)
-		affine_update_key();
+	if (!write || ret)
+		return ret;
 
-	return ret;
+	affine_update_key();
+	return affine_update_all();
 }
 
 #define __AFFINE_SYSCTL(name, max, handler) {			\
@@ -49,7 +54,8 @@ static int affine_enabled_handler(const struct ctl_table *table, int write, void
 #define AFFINE_SYSCTL(name, max) __AFFINE_SYSCTL(name, max, proc_douintvec_minmax)
 
 static const struct ctl_table affine_sysctls[] = {
-	__AFFINE_SYSCTL(enabled, 1, affine_enabled_handler),
+	__AFFINE_SYSCTL(enabled, 1, affine_switch_handler),
+	__AFFINE_SYSCTL(all, 1, affine_switch_handler),
 	AFFINE_SYSCTL(placement, AFFINE_PLACE_THREAD),
 	AFFINE_SYSCTL(imbalance_pct, 1000),
 	AFFINE_SYSCTL(attract, 1),

@@ -36,6 +36,14 @@ enum affine_move {
 	AFFINE_MOVE_TURN,
 };
 
+/* A change of home. It is reported, and no decision reads it. */
+struct affine_change {
+	u64			time;	/* in jiffies */
+	int			from;
+	int			to;
+	enum affine_why		why;
+};
+
 /* What a task adds to the pools' PELT sums; see pool.c. */
 struct affine_correction {
 	u64			time;	/* local_clock() from which it decays */
@@ -67,15 +75,21 @@ struct affine_ties {
 struct sched_affine_entity {
 	struct task_struct	*task;
 	unsigned int		generation;	/* its creator's plus one; never changes */
+	int			former_policy;	/* before SCHED_AFFINE; only reported */
+
+	/* By the writer of kernel.sched_affine_all: */
+	int			found_node;	/* where the memory of its process was */
 
 	/* Under task_rq_lock(): */
 	int			home;		/* NUMA_NO_NODE under another policy */
+	bool			has_policy;	/* SCHED_AFFINE, and is not just adopted */
 	bool			fixed;		/* SCHED_HOME_FIXED */
 	bool			named;		/* the user chose the home */
 	bool			together;	/* SCHED_HOME_TOGETHER */
 	bool			rehomed;	/* memory.c has not seen the new home yet */
 	enum affine_why		why;
 	unsigned long		home_changes;
+	struct affine_change	last_change;	/* if there has been one */
 
 	/* By the task, or by its waker while it is off the CPU: */
 	struct affine_partner	partners[AFFINE_SCAN_TASKS];

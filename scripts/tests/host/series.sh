@@ -101,6 +101,17 @@ failed_apply_leaves_the_tree_as_it_was() {
 	[ -z "$(git -C ../linux status --porcelain)" ]
 }
 
+flat_patch_gives_the_same_tree() {
+	make flat
+	cp -r ../linux ../flat
+	patch -d ../flat -p1 <"$(echo out/sched-affine-*.patch)"
+	commit_all ../linux
+	make apply TREE=../linux
+	diff -r -x .git ../linux ../flat
+	[ -x ../flat/tools/testing/selftests/sched_affine/affinectl_test.sh ]
+	says agree scripts/series check
+}
+
 install_leaves_nothing_in_the_clone() {
 	cp -r "$REPO/tools" .
 	make install DESTDIR=../root
@@ -113,4 +124,5 @@ run_in_sandboxes partial_download_is_completed broken_connection_keeps_the_downl
 	damaged_download_is_replaced wrong_checksum_is_refused export_changes_nothing \
 	export_needs_a_tree export_undoes_no_pull import_needs_no_global_identity \
 	import_keeps_unexported_work own_tree_is_copied_and_not_changed apply_commits_each_patch \
-	failed_apply_leaves_the_tree_as_it_was install_leaves_nothing_in_the_clone
+	failed_apply_leaves_the_tree_as_it_was flat_patch_gives_the_same_tree \
+	install_leaves_nothing_in_the_clone

@@ -2,8 +2,6 @@
 /*
  * The last-level caches of the machine, and how busy their CPUs are.
  */
-#include <glob.h>
-
 #include "affinectl.h"
 
 #define CPU_DIR		"/sys/devices/system/cpu"
@@ -23,20 +21,6 @@ static char *read_sharers(int cpu)
 	return list;
 }
 
-static int node_of(int cpu)
-{
-	char pattern[64];
-	glob_t found;
-	int node = 0;
-
-	snprintf(pattern, sizeof(pattern), CPU_DIR "/cpu%d/node[0-9]*", cpu);
-	if (!glob(pattern, 0, NULL, &found))
-		node = atoi(strrchr(found.gl_pathv[0], '/') + strlen("/node"));
-
-	globfree(&found);
-	return node;
-}
-
 static struct cache *cache_of(struct caches *caches, int cpu)
 {
 	char *list = read_sharers(cpu);
@@ -53,7 +37,7 @@ static struct cache *cache_of(struct caches *caches, int cpu)
 
 	caches->cache = grow(caches->cache, caches->nr, sizeof(*caches->cache));
 	caches->cache[caches->nr] = (struct cache){
-		.first = atoi(list), .node = node_of(cpu), .cpus = list,
+		.first = atoi(list), .node = node_of_cpu(cpu), .cpus = list,
 	};
 	return &caches->cache[caches->nr++];
 }

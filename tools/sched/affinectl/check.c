@@ -4,8 +4,6 @@
  */
 #include "affinectl.h"
 
-#define SYSCTL_DIR	"/proc/sys/kernel/"
-
 static bool blocked;
 
 static void say(const char *verdict, const char *text)
@@ -27,7 +25,9 @@ static void check_nodes(void)
 {
 	char *nodes = read_file(NODE_DIR "/has_cpu"), line[256];
 
-	if (nodes && strpbrk(nodes, ",-")) {
+	if (!nodes) {
+		say("note", "the nodes are not known, since " NODE_DIR " cannot be read");
+	} else if (strpbrk(nodes, ",-")) {
 		snprintf(line, sizeof(line), "nodes %.*s have CPUs",
 			 (int)strcspn(nodes, "\n"), nodes);
 		say("ok", line);
@@ -51,26 +51,33 @@ static void check_sysctls(void)
 		{ "migrate_rate_mb_per_s", "memory does not follow homes" },
 		{ "rotate_lag_ms", "surplus jobs do not take turns" },
 	};
-	char path[128], line[256];
+	long enabled = tunable("enabled");
+	char line[256];
 
-	if (file_starts(SYSCTL_DIR "sched_affine_enabled", "0"))
+	if (enabled < 0)
+		say("note", "the settings are not known, since /proc/sys cannot be read");
+	else if (!enabled)
 		say("blocked",
 		    "the kill switch has turned the class off: kernel.sched_affine_enabled is 0");
 	else
 		say("ok", "the kill switch leaves the class on");
 
-	for (size_t i = 0; i < sizeof(features) / sizeof(*features); i++) {
-		snprintf(path, sizeof(path), SYSCTL_DIR "sched_affine_%s", features[i].name);
+	if (enabled && tunable("all") > 0)
+		say("ok", "kernel.sched_affine_all is 1: all normal tasks are in the class");
+
+	for (size_t i = 0; i < ARRAY_SIZE(features); i++) {
 		snprintf(line, sizeof(line), "kernel.sched_affine_%s is 0: %s", features[i].name,
 			 features[i].effect);
-		if (file_starts(path, "0"))
+		if (!tunable(features[i].name))
 			say("note", line);
 	}
 }
 
 static void check_sched_ext(void)
 {
-	if (!file_starts("/sys/kernel/sched_ext/state", "enabled"))
+	if (access("/sys/kernel", F_OK))
+		say("note", "whether a sched_ext scheduler is loaded is not known without /sys");
+	else if (!file_starts("/sys/kernel/sched_ext/state", "enabled"))
 		say("ok", "no sched_ext scheduler is loaded");
 	else if (file_starts("/sys/kernel/sched_ext/switch_all", "1"))
 		say("blocked", "a sched_ext scheduler runs all normal tasks, affine ones included");

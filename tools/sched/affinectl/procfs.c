@@ -4,8 +4,9 @@
  */
 #include <dirent.h>
 #include <fcntl.h>
-#include <limits.h>
+#include <glob.h>
 #include <stdarg.h>
+#include <time.h>
 
 #include "affinectl.h"
 
@@ -15,10 +16,7 @@ void *grow(void *array, size_t nr, size_t size)
 	if (nr & (nr - 1))
 		return array;
 
-	array = reallocarray(array, nr ? 2 * nr : 1, size);
-	if (!array)
-		err(1, NULL);
-	return array;
+	return checked(reallocarray(array, nr ? 2 * nr : 1, size));
 }
 
 /* The contents of a file, to be freed, or NULL with errno set. */
@@ -41,9 +39,7 @@ char *read_file(const char *fmt, ...)
 	do {
 		if (len + 1 >= size) {
 			size = size ? 2 * size : 4096;
-			text = realloc(text, size);
-			if (!text)
-				err(1, NULL);
+			text = checked(realloc(text, size));
 		}
 		got = read(fd, text + len, size - len - 1);
 		len += got > 0 ? got : 0;
@@ -80,6 +76,75 @@ long long key_number(const char *text, const char *key)
 	const char *value = find_key(text, key);
 
 	return value ? atoll(value) : -1;
+}
+
+/* The number for @key in /proc/@tid/@file, or -1. */
+long long task_number(pid_t tid, const char *file, const char *key)
+{
+	char *text = read_file("/proc/%d/%s", tid, file);
+	long long value = key_number(text, key);
+
+	free(text);
+	return value;
+}
+
+/* A number in /proc/PID/stat, whose text may be NULL, counted as in proc(5); or -1. */
+long long stat_field(const char *stat, int field)
+{
+	const char *at = stat ? strrchr(stat, ')') : NULL;
+
+	for (int i = 2; at && i < field; i++)
+		at = strchr(at + 1, ' ');
+
+	return at ? atoll(at) : -1;
+}
+
+/* The sysctl kernel.sched_affine_@name, or -1 if it cannot be read. */
+long tunable(const char *name)
+{
+	char *text = read_file(SYSCTL_PREFIX "%s", name);
+	long value = text ? atol(text) : -1;
+
+	free(text);
+	return value;
+}
+
+int node_of_cpu(int cpu)
+{
+	static struct ids cpus[MAX_NODES];
+	static int nr_nodes;
+	glob_t found;
+
+	if (!nr_nodes && !glob(NODE_DIR "/node[0-9]*/cpu[0-9]*", 0, NULL, &found)) {
+		for (size_t i = 0; i < found.gl_pathc; i++) {
+			int node, id;
+
+			if (sscanf(found.gl_pathv[i], NODE_DIR "/node%d/cpu%d", &node, &id) != 2 ||
+			    node >= MAX_NODES)
+				continue;
+			ids_add(&cpus[node], id);
+			nr_nodes = node < nr_nodes ? nr_nodes : node + 1;
+		}
+		globfree(&found);
+	}
+
+	for (int node = 0; node < nr_nodes; node++)
+		if (ids_has(&cpus[node], cpu))
+			return node;
+	return 0;
+}
+
+double now_s(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec + now.tv_nsec / 1e9;
+}
+
+void sleep_s(double seconds)
+{
+	nanosleep(&(struct timespec){ seconds, (seconds - (long)seconds) * 1e9 }, NULL);
 }
 
 /* Where @id is in @ids, which is kept sorted, or where it would go. */

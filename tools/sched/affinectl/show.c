@@ -2,29 +2,51 @@
 /*
  * affinectl show and top.
  */
-#include <limits.h>
 #include <sys/ioctl.h>
-#include <time.h>
 
 #include "affinectl.h"
 
-/* The processes of the ids on the command line, which may be those of threads. */
-static struct ids parse_pids(int argc, char **argv)
+static const struct tasks no_tasks;
+static struct summary summary;
+
+static bool wants_summary(const struct selection *selection)
 {
-	struct ids pids = {};
+	return selection->tree || selection->group || selection->cgroup || selection->from >= 0;
+}
 
-	for (int i = optind; i < argc; i++) {
-		pid_t id = parse_number("pid", argv[i], 1, INT_MAX);
-		char *status = read_file("/proc/%d/status", id);
-
-		if (!status)
-			errx(1, "pid %d: %s", id, strerror(errno == ENOENT ? ESRCH : errno));
-
-		ids_add(&pids, key_number(status, "Tgid"));
-		free(status);
+static void show_json(struct tasks *tasks, bool with_summary)
+{
+	printf("{\"tasks\": [");
+	for (size_t i = 0; i < tasks->nr; i++) {
+		printf("%s\n  ", i ? "," : "");
+		print_task_json(&tasks->task[i]);
 	}
+	printf("\n]");
 
-	return pids;
+	if (with_summary) {
+		printf(", \"summary\": ");
+		print_summary_json(&summary);
+	}
+	printf("}\n");
+}
+
+static void show_table(struct tasks *tasks, bool with_summary)
+{
+	print_task_header();
+	for (size_t i = 0; i < tasks->nr; i++)
+		print_task_row(&tasks->task[i]);
+
+	if (with_summary) {
+		putchar('\n');
+		print_summary(&summary);
+	}
+}
+
+static int by_process(const void *a, const void *b)
+{
+	const struct task *x = a, *y = b;
+
+	return x->id.pid - y->id.pid ?: x->id.tid - y->id.tid;
 }
 
 int cmd_show(int argc, char **argv)
@@ -32,105 +54,133 @@ int cmd_show(int argc, char **argv)
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "pools", no_argument, NULL, 'P' },
-		{ "pid", no_argument, NULL, 'p' },
+		SELECTION_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
+	struct selection selection = { .from = -1 };
 	bool json = false, pools = false;
 	struct tasks tasks;
-	struct ids pids;
 	int option;
 
-	while ((option = next_option(argc, argv, ":hjPp", options)) != -1) {
+	while ((option = next_option(argc, argv, ":hjP" SELECTION_SHORTS, options)) != -1) {
 		json |= option == 'j';
 		pools |= option == 'P';
+		parse_selection_option(&selection, option);
 	}
 
-	if (pools && optind < argc)
-		usage_error("--pools takes no pid");
+	if (pools && (optind < argc || wants_summary(&selection)))
+		usage_error("--pools takes no pid, and no other choice of tasks");
+	parse_selection(&selection, argc, argv);
 
 	require_class();
+	note_kill_switch();
 
 	if (pools) {
-		(json ? print_pool_json : print_pool_table)();
+		if (json)
+			print_pool_json();
+		else
+			print_pool_table();
 		return 0;
 	}
 
-	pids = parse_pids(argc, argv);
-	read_tasks(&tasks, &pids);
-	if (json)
-		print_task_json(&tasks);
-	else
-		print_task_table(&tasks, SIZE_MAX);
+	resolve_selection(&selection);
+	read_tasks(&tasks, &selection);
+	for (size_t i = 0; i < tasks.nr; i++)
+		read_details(&tasks, &tasks.task[i], &no_tasks);
+
+	qsort(tasks.task, tasks.nr, sizeof(*tasks.task), by_process);
+	if (wants_summary(&selection))
+		summarize(&summary, &tasks, &no_tasks);
+	(json ? show_json : show_table)(&tasks, wants_summary(&selection));
 
 	free_tasks(&tasks);
-	free(pids.id);
+	free(selection.pids.id);
 	return 0;
 }
 
-static int by_tid(const void *a, const void *b)
-{
-	return ((const struct task *)a)->tid - ((const struct task *)b)->tid;
-}
+/* A task, and its run time since the last update. */
+struct row {
+	struct task *task;
+	long long home_ns;
+	long long away_ns;
+};
 
 static int busiest_first(const void *a, const void *b)
 {
-	const struct task *x = a, *y = b;
+	const struct row *x = a, *y = b;
 	long long diff = y->home_ns + y->away_ns - x->home_ns - x->away_ns;
 
-	return diff ? (diff > 0) - (diff < 0) : by_tid(a, b);
+	return diff ? (diff > 0) - (diff < 0) : x->task->id.tid - y->task->id.tid;
 }
 
-/* Show @now with the times since @before, which is sorted by tid, and update @caches. */
-static void print_update(const struct tasks *now, const struct tasks *before, struct caches *caches)
+static void print_busiest(struct tasks *now, const struct tasks *before, size_t max_rows)
 {
-	struct tasks delta = { calloc(now->nr + 1, sizeof(struct task)), now->nr };
-	struct caches old_caches = *caches;
-	struct winsize window = {};
-	size_t rows = SIZE_MAX, taken = 4;
-	char *pools;
-
-	if (!delta.task)
-		err(1, NULL);
+	struct row *rows = checked(calloc(now->nr + 1, sizeof(*rows)));
 
 	for (size_t i = 0; i < now->nr; i++) {
-		const struct task *old = !before->nr ? NULL :
-			bsearch(&now->task[i], before->task, before->nr, sizeof(*old), by_tid);
+		struct task *task = &now->task[i], *old = find_task(before, task->id.tid);
 
-		delta.task[i] = now->task[i];
-		if (old && old->home_ns <= now->task[i].home_ns) {
-			delta.task[i].home_ns -= old->home_ns;
-			delta.task[i].away_ns -= old->away_ns;
+		rows[i] = (struct row){ task, task->home_ns, task->away_ns };
+		if (old && old->home_ns <= task->home_ns) {
+			rows[i].home_ns -= old->home_ns;
+			rows[i].away_ns -= old->away_ns;
 		}
 	}
-	qsort(delta.task, delta.nr, sizeof(*delta.task), busiest_first);
+	qsort(rows, now->nr, sizeof(*rows), busiest_first);
 
-	read_caches(caches);
-	taken += caches->nr ? caches->nr + 2 : 0;
+	print_task_header();
+	for (size_t i = 0; i < now->nr && i < max_rows; i++) {
+		struct task shown;
 
-	/* On a terminal, stay within the screen. */
-	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) && window.ws_row) {
-		pools = read_file(POOLS_FILE);
-		for (char *c = pools; c && *c; c++)
-			taken += *c == '\n';
-		free(pools);
-
-		rows = window.ws_row > taken ? window.ws_row - taken : 1;
-		fputs("\033[H\033[2J", stdout);
+		read_details(now, rows[i].task, before);
+		shown = *rows[i].task;
+		shown.home_ns = rows[i].home_ns;
+		shown.away_ns = rows[i].away_ns;
+		print_task_row(&shown);
 	}
 
-	print_pool_table();
+	free(rows);
+}
+
+/* Show @now with the times since @before, and update @caches. */
+static void print_update(struct tasks *now, const struct tasks *before, struct caches *caches,
+			 bool with_summary)
+{
+	struct caches old_caches = *caches;
+	struct winsize window = {};
+	size_t taken = 4;
+
+	read_caches(caches);
+	if (with_summary)
+		summarize(&summary, now, before);
+
+	/* On a terminal, stay within the screen. */
+	if (!ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) && window.ws_row)
+		fputs("\033[H\033[2J", stdout);
+
+	if (!tunable("enabled")) {
+		puts("kernel.sched_affine_enabled is 0, so homes have no effect\n");
+		taken += 2;
+	}
+
+	taken += print_pool_table();
 	putchar('\n');
 	if (caches->nr) {
 		print_cache_table(caches, &old_caches, now);
 		putchar('\n');
+		taken += caches->nr + 2;
 	}
-	print_task_table(&delta, rows);
+	if (with_summary) {
+		taken += print_summary(&summary) + 1;
+		putchar('\n');
+	}
+
+	print_busiest(now, before, !window.ws_row ? SIZE_MAX :
+		      window.ws_row > taken ? window.ws_row - taken : 1);
 	putchar('\n');
-	if (fflush(stdout))
-		err(1, "write error");
+	flush_output();
 	free_caches(&old_caches);
-	free(delta.task);
 }
 
 int cmd_top(int argc, char **argv)
@@ -138,22 +188,22 @@ int cmd_top(int argc, char **argv)
 	static const struct option options[] = {
 		{ "delay", required_argument, NULL, 'd' },
 		{ "count", required_argument, NULL, 'n' },
-		{ "pid", no_argument, NULL, 'p' },
+		SELECTION_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
+	struct selection selection = { .from = -1 };
 	struct tasks before = {}, now;
 	struct caches caches = {};
 	long count = LONG_MAX;
 	double delay = 2;
-	struct ids pids;
 	int option;
 	char *end;
 
-	while ((option = next_option(argc, argv, ":hd:n:p", options)) != -1) {
+	while ((option = next_option(argc, argv, ":hd:n:" SELECTION_SHORTS, options)) != -1) {
 		if (option == 'n')
 			count = parse_number("count", optarg, 1, INT_MAX);
-		if (option != 'd')
+		if (parse_selection_option(&selection, option) || option != 'd')
 			continue;
 
 		delay = strtod(optarg, &end);
@@ -161,25 +211,28 @@ int cmd_top(int argc, char **argv)
 			usage_error("invalid delay '%s': expected 0.1 to 86400 seconds", optarg);
 	}
 
+	parse_selection(&selection, argc, argv);
 	require_class();
-	pids = parse_pids(argc, argv);
+	resolve_selection(&selection);
 
 	while (count--) {
-		struct timespec pause = { delay, (delay - (long)delay) * 1e9 };
+		read_tasks(&now, &selection);
+		if (selection_has_ended(&selection)) {
+			complain("%s", selection.cgroup ? "the cgroup has been removed" :
+							  "the processes have exited");
+			free_tasks(&now);
+			break;
+		}
 
-		read_tasks(&now, &pids);
-		print_update(&now, &before, &caches);
+		print_update(&now, &before, &caches, wants_summary(&selection));
 		free_tasks(&before);
-
 		before = now;
-		if (before.nr)
-			qsort(before.task, before.nr, sizeof(*before.task), by_tid);
 		if (count)
-			nanosleep(&pause, NULL);
+			sleep_s(delay);
 	}
 
 	free_caches(&caches);
 	free_tasks(&before);
-	free(pids.id);
+	free(selection.pids.id);
 	return 0;
 }

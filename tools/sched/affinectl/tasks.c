@@ -4,30 +4,9 @@
  */
 #include "affinectl.h"
 
-/* Add up /proc/@pid/numa_maps, in which a file's name has its spaces escaped. */
-static void read_memory(struct task *task)
+static char *read_task_file(const struct task *task, const char *name)
 {
-	char *text = read_file("/proc/%d/task/%d/numa_maps", task->pid, task->tid), *line, *rest;
-
-	if (!text)
-		return;
-
-	task->memory_kb = calloc(task->nr_nodes, sizeof(*task->memory_kb));
-	if (!task->memory_kb)
-		err(1, NULL);
-
-	for (line = strtok_r(text, "\n", &rest); line; line = strtok_r(NULL, "\n", &rest)) {
-		const char *size = strstr(line, " kernelpagesize_kB=");
-		long long pages;
-		int node;
-
-		for (char *at = strstr(line, " N"); at && size; at = strstr(at + 1, " N"))
-			if (sscanf(at, " N%d=%lld", &node, &pages) == 2 && node >= 0 &&
-			    node < task->nr_nodes)
-				task->memory_kb[node] += pages * atoll(strchr(size, '=') + 1);
-	}
-
-	free(text);
+	return read_file("/proc/%d/task/%d/%s", task->id.pid, task->id.tid, name);
 }
 
 static void copy_word(char *to, size_t size, const char *from)
@@ -35,94 +14,147 @@ static void copy_word(char *to, size_t size, const char *from)
 	snprintf(to, size, "%.*s", from ? (int)strcspn(from, "\n") : 0, from ?: "");
 }
 
-static bool read_task(struct task *task)
+static void parse_task(struct task *task, const char *text)
 {
-	char *text = read_file("/proc/%d/task/%d/sched_affine", task->pid, task->tid);
-	char *name = read_file("/proc/%d/task/%d/comm", task->pid, task->tid);
-	bool alive = text && name && *name;
-	long long ns;
-	int node;
+	struct change *last = &task->last_change;
+	char *end;
 
-	if (alive) {
-		/* The name may have newlines of its own before the one that ends it. */
-		snprintf(task->name, sizeof(task->name), "%.*s", (int)strlen(name) - 1, name);
-		copy_word(task->reason, sizeof(task->reason), find_key(text, "home_reason"));
-		copy_word(task->memory_state, sizeof(task->memory_state),
-			  find_key(text, "memory_state"));
-		task->home = key_number(text, "home");
-		task->llc = key_number(text, "llc");
-		task->fixed = key_number(text, "home_fixed") == 1;
-		task->home_changes = key_number(text, "home_changes");
-		task->pages_moved = key_number(text, "pages_moved");
-		task->away_ns = key_number(text, "away_ns");
-		task->home_ns = -task->away_ns;
+	copy_word(task->reason, sizeof(task->reason), find_key(text, "home_reason"));
+	copy_word(task->memory_state, sizeof(task->memory_state), find_key(text, "memory_state"));
+	task->llc = key_number(text, "llc");
+	task->group = key_number(text, "group");
+	task->fixed = key_number(text, "home_fixed") == 1;
+	task->home_changes = key_number(text, "home_changes");
+	task->pages_moved = key_number(text, "pages_moved");
+	task->away_ns = key_number(text, "away_ns");
+	task->home_ns = -task->away_ns;
 
-		for (char *at = strstr(text, "\nnode"); at; at = strstr(at + 1, "\nnode")) {
-			if (sscanf(at, "\nnode%d_runtime_ns %lld", &node, &ns) == 2) {
-				task->home_ns += ns;
-				task->nr_nodes = node + 1;
-			}
-		}
-	}
+	if (sscanf(find_key(text, "last_change") ?: "", "%d %d %23s %lld", &last->from, &last->to,
+		   last->reason, &last->age_ms) != 4)
+		last->from = -1;
 
-	free(text);
-	free(name);
-	return alive;
-}
+	for (char *at = strstr(text, "\nnode"); at; at = strstr(at + 1, "\nnode")) {
+		int node = strtol(at + strlen("\nnode"), &end, 10);
 
-static void read_process(struct tasks *tasks, pid_t pid, bool any_policy)
-{
-	struct task first = {};
-	struct ids tids = {};
-
-	list_ids(&tids, "/proc/%d/task", pid);
-
-	for (size_t i = 0; i < tids.nr; i++) {
-		struct task task = { .pid = pid, .tid = tids.id[i] };
-
-		if ((!any_policy && get_policy(task.tid) != POLICY_AFFINE) || !read_task(&task))
+		if (node >= MAX_NODES || !find_key(end, "_runtime_ns"))
 			continue;
 
-		/* The walk is dear, and gives the same for every thread. */
-		if (!first.tid) {
-			read_memory(&task);
-			first = task;
-		} else if (first.memory_kb) {
-			task.memory_kb = calloc(task.nr_nodes, sizeof(*task.memory_kb));
-			if (!task.memory_kb)
-				err(1, NULL);
-			memcpy(task.memory_kb, first.memory_kb,
-			       task.nr_nodes * sizeof(*task.memory_kb));
+		/* The possible nodes are in order, but there may be gaps. */
+		for (; task->nr_nodes <= node; task->nr_nodes++) {
+			task->runtime_ns = grow(task->runtime_ns, task->nr_nodes, sizeof(long long));
+			task->runtime_ns[task->nr_nodes] = 0;
 		}
-
-		tasks->task = grow(tasks->task, tasks->nr, sizeof(task));
-		tasks->task[tasks->nr++] = task;
+		task->runtime_ns[node] = key_number(end, "_runtime_ns");
+		task->home_ns += task->runtime_ns[node];
 	}
-
-	free(tids.id);
 }
 
-/* All threads of @pids, or all threads in the class if @pids is empty. */
-void read_tasks(struct tasks *tasks, const struct ids *pids)
+static int by_tid(const void *a, const void *b)
 {
-	struct ids all = {};
+	return ((const struct task *)a)->id.tid - ((const struct task *)b)->id.tid;
+}
 
-	*tasks = (struct tasks){};
+/* The selected threads. If no process or cgroup is named, those that are in the class. */
+void read_tasks(struct tasks *tasks, struct selection *selection)
+{
+	struct threads threads;
 
-	if (!pids->nr)
-		list_ids(&all, "/proc");
+	find_threads(selection, &threads);
+	*tasks = (struct tasks){ checked(calloc(threads.nr + 1, sizeof(*tasks->task))), 0 };
 
-	for (size_t i = 0; i < pids->nr; i++)
-		read_process(tasks, pids->id[i], true);
-	for (size_t i = 0; i < all.nr; i++)
-		read_process(tasks, all.id[i], false);
+	for (size_t i = 0; i < threads.nr; i++) {
+		struct task task = { .id = threads.thread[i] };
+		char *text = read_task_file(&task, "sched_affine");
 
-	free(all.id);
+		task.home = key_number(text, "home");
+		if (text && (task.home >= 0 || selection->pids.nr || selection->cgroup)) {
+			parse_task(&task, text);
+			tasks->task[tasks->nr++] = task;
+		}
+		free(text);
+	}
+
+	qsort(tasks->task, tasks->nr, sizeof(*tasks->task), by_tid);
+	free(threads.thread);
+}
+
+struct task *find_task(const struct tasks *tasks, pid_t tid)
+{
+	struct task key = { .id.tid = tid };
+
+	return tasks->nr ? bsearch(&key, tasks->task, tasks->nr, sizeof(key), by_tid) : NULL;
+}
+
+static long long *copy_memory(const struct task *from)
+{
+	size_t size = from->nr_nodes * sizeof(*from->memory_kb);
+
+	return from->memory_kb ? memcpy(checked(malloc(size + 1)), from->memory_kb, size) : NULL;
+}
+
+/* Is @task in the class, and has it neither run nor had pages moved since it was @old? */
+static bool has_slept(const struct task *task, const struct task *old)
+{
+	return old && old->has_details && task->home >= 0 && task->home == old->home &&
+	       task->home_ns == old->home_ns && task->away_ns == old->away_ns &&
+	       task->pages_moved == old->pages_moved;
+}
+
+/*
+ * Read the name and the memory of @task, one of @tasks. Finding the memory walks all page
+ * tables of the process, so that is done once for its threads, and not again for one that has
+ * slept since @before.
+ */
+void read_details(struct tasks *tasks, struct task *task, const struct tasks *before)
+{
+	struct task *old = find_task(before, task->id.tid);
+	struct task *first = find_task(tasks, task->id.pid) ?: task;
+	bool slept = has_slept(task, old);
+	char *name = slept ? NULL : read_task_file(task, "comm");
+
+	/* The name may have newlines of its own before the one that ends it. */
+	if (name && *name)
+		snprintf(task->name, sizeof(task->name), "%.*s", (int)strlen(name) - 1, name);
+	else if (old)
+		strcpy(task->name, old->name);
+	free(name);
+
+	task->has_details = true;
+	if (task->memory_kb)
+		return;
+
+	if (slept && !first->memory_kb) {
+		task->memory_kb = copy_memory(old);
+		return;
+	}
+
+	if (!first->memory_kb)
+		first->memory_kb = read_resident(task->id, first->nr_nodes);
+	if (task != first)
+		task->memory_kb = copy_memory(first);
+}
+
+void read_activity(struct task *task)
+{
+	char *stat = read_task_file(task, "stat"), *sched = read_task_file(task, "sched");
+
+	/* The first line has the name, which can look like any key. */
+	const char *keys = sched ? strstr(sched, "\nse.exec_start") : NULL;
+
+	task->last_node = node_of_cpu(stat_field(stat, 39));
+	task->cpu_ns = 1e6 * atof(find_key(keys, "se.sum_exec_runtime") ?: "0");
+	task->wakeups = key_number(keys, "nr_wakeups");
+	task->remote_wakeups = key_number(keys, "nr_wakeups_remote_node");
+
+	free(sched);
+	free(stat);
 }
 
 void free_tasks(struct tasks *tasks)
 {
-	for (size_t i = 0; i < tasks->nr; i++)
+	for (size_t i = 0; i < tasks->nr; i++) {
 		free(tasks->task[i].memory_kb);
+		free(tasks->task[i].runtime_ns);
+	}
 	free(tasks->task);
 }

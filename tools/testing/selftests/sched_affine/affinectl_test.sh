@@ -64,6 +64,16 @@ mistakes_are_named() {
 	expect 2 "invalid node '1x'" affinectl run --home 1x true
 	expect 2 "option '--home' needs a value" affinectl run --home
 	expect 2 "no option '--frob'" affinectl show --frob
+	expect 2 "option '--fixed' takes no value" affinectl run --fixed=1 true
+	expect 2 "option '--tree' takes no value" affinectl set --tree=3 1
+	expect 2 "no option '-Z'" affinectl set --home=1 -Zt 1
+	expect 2 'exclude each other' affinectl run --home 0 --near lo true
+	expect 2 "unknown command '.x1b.2J'" affinectl "$(printf '\033[2J')"
+	expect 127 'execute .x1b: No such' affinectl run "$(printf '\033')"
+	expect 1 'write error: No space' sh -c 'affinectl --help >/dev/full'
+	expect 1 'write error: No space' sh -c 'affinectl show -h >/dev/full'
+	expect 1 "'lo' has no node" affinectl run --near lo true
+	expect 1 "'frob' is no network interface" affinectl set --near frob 1
 	expect 2 "invalid pid '0'" affinectl set 0
 	expect 2 'either pids or a cgroup' affinectl set
 	expect 2 'invalid delay' affinectl top -d nan
@@ -104,6 +114,38 @@ other_classes_are_left_alone() {
 		expect 0 '^0 changed, 0 already so, 1 left alone' affinectl set $!
 		expect 0 '^[15]$' policies $!
 	done
+}
+
+batch_task_gets_its_policy_back() {
+	start chrt -b 0 affinectl run sh -c 'sleep 100 & wait'
+	eventually sh -c "affinectl show --tree $! | grep sleep"
+	expect 0 '^2 changed' affinectl unset --tree $!
+	# shellcheck disable=SC2046
+	expect 0 '^3$' policies $(family $!)
+}
+
+root_cgroup_has_kernel_threads() {
+	expect 0 ' [1-9][0-9]+ left alone .* 0 failed' affinectl set --cgroup /
+	expect 0 'put in the cgroup later.*sched_affine_all=1' affinectl set --cgroup /
+	expect 0 ' 0 failed' affinectl unset --cgroup /
+}
+
+adopted_task_keeps_its_policy() {
+	start sleep 100
+	set_sysctl sched_affine_all 1
+	expect 0 "^ *$! +$! +[0-9]+ .* sleep\$" affinectl show
+	expect 0 '^ok +kernel.sched_affine_all is 1' affinectl check
+	expect 0 '^0 changed, 1 already' affinectl set $!
+	expect 0 '^1 changed' affinectl set --home "$last" --fixed $!
+	expect 0 "^ *$! +$! +$last named,fixed .* sleep\$" affinectl top -n 1
+	expect 0 '^0$' policies $!
+	expect 0 'stay in the class' affinectl unset $!
+	expect 0 '^home_fixed 0$' cat /proc/$!/sched_affine
+}
+
+top_ends_with_its_process() {
+	start sleep 0.5
+	expect 0 'the processes have exited' timeout 20 affinectl top -d 0.2 $!
 }
 
 tree_is_caught_while_it_forks() {
@@ -155,9 +197,21 @@ names_stay_text() {
 
 check_finds_the_kill_switch() {
 	expect 0 '^ok +nodes .* have CPUs' affinectl check
-	echo 0 >/proc/sys/kernel/sched_affine_enabled
+	set_sysctl sched_affine_enabled 0
 	expect 1 '^blocked +the kill switch' affinectl check
-	echo 1 >/proc/sys/kernel/sched_affine_enabled
+
+	start sleep 100
+	for command in 'run true' "set $!" show 'top -n 1'; do
+		# shellcheck disable=SC2086
+		expect 0 'sched_affine_enabled is 0' affinectl $command
+	done
+}
+
+hidden_files_are_no_answer() {
+	expect 0 '^note +the nodes are not known' \
+		unshare -m sh -c 'mount -t tmpfs none /sys && affinectl check'
+	expect 0 '^home [0-9]' unshare -m sh -c 'mount -t proc -o subset=pid proc /proc &&
+		affinectl run cat /proc/self/sched_affine'
 }
 
 example_of_the_manual_works() {
@@ -172,4 +226,6 @@ run_cases run_sets_the_home run_keeps_descendants_together run_keeps_nice_and_st
 	set_and_unset_reach_every_thread \
 	other_classes_are_left_alone tree_is_caught_while_it_forks cgroup_includes_those_below \
 	show_says_where_and_why names_stay_text check_finds_the_kill_switch \
+	batch_task_gets_its_policy_back root_cgroup_has_kernel_threads \
+	adopted_task_keeps_its_policy top_ends_with_its_process hidden_files_are_no_answer \
 	example_of_the_manual_works

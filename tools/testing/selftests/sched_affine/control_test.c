@@ -15,6 +15,7 @@ static const struct {
 	long max;
 } knobs[] = {
 	{ "enabled", 1 },
+	{ "all", 1 },
 	{ "placement", 3 },
 	{ "imbalance_pct", 1000 },
 	{ "attract", 1 },

@@ -39,6 +39,19 @@ start() {
 	started="$started $!"
 }
 
+# set_sysctl NAME VALUE: set kernel.NAME until the case ends.
+set_sysctl() {
+	old_sysctls="kernel.$1=$(cat "/proc/sys/kernel/$1") $old_sysctls"
+	echo "$2" >"/proc/sys/kernel/$1" || fail "cannot set kernel.$1"
+}
+
+restore_sysctls() {
+	for setting in $old_sysctls; do
+		sysctl -qw "$setting"
+	done
+	old_sysctls=
+}
+
 # eventually COMMAND...: it succeeds within a minute.
 eventually() {
 	for _ in $(seq 300); do
@@ -68,12 +81,13 @@ stop_started() {
 run_cases() {
 	number=0 status=0
 	printf 'TAP version 13\n1..%d\n' $#
-	trap 'stop_started; exit 1' INT TERM
+	trap 'stop_started; restore_sysctls; exit 1' INT TERM
 
 	for name in "$@"; do
 		number=$((number + 1)) failed=0
 		"$name"
 		stop_started
+		restore_sysctls
 		[ $failed = 0 ] || { printf 'not '; status=1; }
 		echo "ok $number $name"
 	done

@@ -155,6 +155,7 @@ static const struct {
 	long value[3];
 } knobs[] = {
 	{ "enabled", { 0, 1, 1 } },
+	{ "all", { 1, 0, 1 } },
 	{ "placement", { 0, 1, 3 } },
 	{ "imbalance_pct", { 0, 25, 1000 } },
 	{ "attract", { 0, 1, 1 } },

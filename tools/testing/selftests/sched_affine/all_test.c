@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * kernel.sched_affine_all: normal tasks are in the class, and keep their policy.
+ */
+#include <pthread.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+
+#include "lib/memory.h"
+
+#define KTHREADD	2
+
+static void switch_all(bool on)
+{
+	set_tunable("all", on);
+}
+
+static bool has_home(pid_t tid)
+{
+	return task_stat(tid, "home") >= 0;
+}
+
+static pid_t start_sleeper(int policy)
+{
+	pid_t pid = fork();
+
+	while (!pid)
+		pause();
+	CHECK_EQ(set_policy(pid, policy, 0), 0);
+	return pid;
+}
+
+static int name_home(pid_t tid, int node, int flags)
+{
+	return set_attr(tid, &(struct attr){
+		.size = sizeof(struct attr),
+		.policy = POLICY_AFFINE,
+		.flags = FLAG_KEEP_PARAMS | FLAG_HOME_NODE,
+		.home = node,
+		.home_flags = flags,
+	});
+}
+
+static void only_normal_user_tasks_get_a_home(void)
+{
+	static const int policies[] = { SCHED_OTHER, SCHED_BATCH, SCHED_IDLE, SCHED_FIFO };
+	pid_t old[ARRAY_SIZE(policies)], affine;
+
+	need_root();
+	affine = start_sleeper(POLICY_AFFINE);
+	for (size_t i = 0; i < ARRAY_SIZE(policies); i++)
+		old[i] = start_sleeper(policies[i]);
+	switch_all(true);
+
+	CHECK(!has_home(KTHREADD));
+	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
+		bool normal = policies[i] == SCHED_OTHER || policies[i] == SCHED_BATCH;
+		pid_t new = start_sleeper(policies[i]);
+		struct attr attr;
+
+		CHECK_EQ(has_home(old[i]), normal);
+		CHECK_EQ(has_home(new), normal);
+		CHECK_EQ(get_attr(old[i], &attr), 0);
+		CHECK_EQ(attr.policy, policies[i]);
+		CHECK(!attr.flags && !attr.home && !attr.home_flags);
+
+		CHECK_EQ(set_policy(new, SCHED_OTHER, 0), 0);
+		CHECK(has_home(new));
+	}
+
+	switch_all(false);
+	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
+		CHECK(!has_home(old[i]));
+		CHECK_EQ(sched_getscheduler(old[i]), policies[i]);
+	}
+	CHECK(has_home(affine));
+}
+
+static void jobs_spread_and_run_at_home(void)
+{
+	int homed[MAX_NODES] = {};
+
+	need_even_nodes(2, 1);
+	switch_all(true);
+	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_measure(500);
+
+	for_each_job(job) {
+		int home = task_stat(job->tid, "home");
+
+		CHECK_EQ(sched_getscheduler(job->tid), SCHED_OTHER);
+		CHECK(home >= 0 && node_pct(job, home) >= 90);
+		homed[home < 0 ? 0 : home]++;
+	}
+	for (int i = 0; i < topo.nr_nodes; i++)
+		CHECK_EQ(homed[topo.node[i]], topo.cpus_on[topo.node[i]]);
+}
+
+static void named_home_draws_the_memory_and_keeps_the_policy(void)
+{
+	struct area area;
+
+	need_nodes(2);
+	set_numa_balancing(0);
+	CHECK_EQ(set_policy(0, SCHED_BATCH, 5), 0);
+	pin_to_node(0, FIRST);
+	area_create(&area, 16 * MIB);
+	switch_all(true);
+	unpin(0);
+	CHECK_EQ(task_stat(0, "home"), FIRST);
+
+	CHECK_EQ(name_home(0, LAST, HOME_FIXED), 0);
+	CHECK_ARRIVES(&area, LAST, 3000);
+	CHECK_EQ(sched_getscheduler(0), SCHED_BATCH);
+	CHECK_EQ(getpriority(PRIO_PROCESS, 0), 5);
+	CHECK_EQ(task_stat(0, "last_change"), FIRST);
+	CHECK_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 1);
+
+	CHECK(!sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){}));
+	CHECK_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 0);
+}
+
+/* Two unmerged series give flag 0x80 and the bytes from 56 on their own meaning. */
+static void requests_for_other_kernels_are_refused(void)
+{
+	struct {
+		struct attr attr;
+		int64_t qos_value;
+		uint32_t qos_cookie;
+	} request = { .attr.flags = FLAG_KEEP_POLICY | FLAG_KEEP_PARAMS | FLAG_HOME_NODE };
+	static const int sizes[] = { 60, 64, 76, 80 };
+
+	need_nodes(2);
+	switch_all(true);
+	CHECK_EQ(name_home(0, LAST, HOME_FIXED), 0);
+
+	/* A latency nice value or a type of hint that is also the number of a node. */
+	request.attr.home = FIRST;
+	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
+		request.attr.size = sizes[i / 2];
+		request.attr.flags ^= FLAG_KEEP_POLICY | FLAG_KEEP_PARAMS;
+		CHECK(syscall(SYS_sched_setattr, 0, &request, 0) && errno == EINVAL);
+	}
+
+	request.attr.policy = POLICY_AFFINE;
+	request.qos_value = 1;
+	CHECK(syscall(SYS_sched_setattr, 0, &request, 0) && errno == E2BIG);
+	CHECK_EQ(task_stat(0, "home"), LAST);
+}
+
+static void *exec_again(void *arg __always_unused)
+{
+	execl("/proc/self/exe", "all_test", "--churn", NULL);
+	err(1, "exec");
+}
+
+/* Fork, and exec from a second thread, which then takes over the pid. */
+static void __noreturn churn(void)
+{
+	pthread_t thread;
+
+	if (!fork())
+		_exit(0);
+	if (wait_for(-1) || pthread_create(&thread, NULL, exec_again, NULL))
+		errx(1, "cannot start a task");
+	for (;;)
+		pause();
+}
+
+static void switching_under_load_misses_no_task(void)
+{
+	pid_t churners[4];
+	int missed = 0;
+
+	need_nodes(2);
+	jobs_start(topo.nr_cpus + 1, &(struct job_spec){ .bytes = 2 * MIB });
+	jobs_wait_ready();
+	for (size_t i = 0; i < ARRAY_SIZE(churners); i++) {
+		churners[i] = fork();
+		if (!churners[i])
+			churn();
+	}
+
+	for (int i = 1; i <= 100; i++) {
+		switch_all(i & 1);
+		for_each_job(job)
+			missed += has_home(job->tid) != (i & 1);
+
+		/* This compares the flag and the class of every task with the sysctl. */
+		missed += read_value("mismatches", "/sys/kernel/debug/sched_affine_check") > 0 &&
+			  !books_balance();
+	}
+	CHECK_MAX("tasks in the wrong class", missed, 0);
+
+	jobs_measure(1000);
+	for_each_job(job)
+		CHECK(job_usage(job).cpu_ns);
+	for (size_t i = 0; i < ARRAY_SIZE(churners); i++) {
+		kill(churners[i], SIGKILL);
+		CHECK_EQ(wait_for(churners[i]), 128 + SIGKILL);
+	}
+}
+
+static void kill_switch_overrides_it(void)
+{
+	switch_all(true);
+	CHECK(has_home(0));
+	set_tunable("enabled", 0);
+	CHECK(!has_home(0) && !has_home(start_sleeper(SCHED_OTHER)));
+	set_tunable("enabled", 1);
+	CHECK(has_home(0));
+}
+
+static void fixed_home_ends_with_the_policy(void)
+{
+	switch_all(true);
+	CHECK_EQ(set_home(0, LAST, HOME_FIXED | HOME_TOGETHER), 0);
+	CHECK_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	CHECK_EQ(task_stat(0, "home"), LAST);
+	CHECK_EQ(task_stat(0, "home_fixed"), 0);
+}
+
+static const struct test tests[] = {
+	CASE(only_normal_user_tasks_get_a_home, "enabled=0"),
+	CASE(jobs_spread_and_run_at_home, "enabled=0"),
+	CASE(named_home_draws_the_memory_and_keeps_the_policy, "enabled=0"),
+	CASE(requests_for_other_kernels_are_refused, "enabled=0"),
+	CASE(switching_under_load_misses_no_task, "enabled=0"),
+	CASE(kill_switch_overrides_it, "enabled=0"),
+	CASE(fixed_home_ends_with_the_policy, "enabled=0"),
+};
+
+int main(int argc, char **argv)
+{
+	if (argc == 2 && !strcmp(argv[1], "--churn"))
+		churn();
+
+	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+}
