@@ -13,6 +13,10 @@ class Contender:
     sysctls: str = ""
     pinned: bool = False
 
+    @property
+    def needs_policy(self) -> bool:
+        return self.affine and "all=1" not in self.sysctls.split()
+
 
 VARIANT_B = "placement=1 attract=0 alloc_home=0 balance_interval_ms=0 follow_memory=0 " \
             "migrate_rate_mb_per_s=0 rotate_lag_ms=0"
@@ -21,6 +25,7 @@ VARIANT_D = VARIANT_C + " attract=1 alloc_home=1"
 
 CONTENDERS = {
     "affine": Contender(),
+    "all": Contender(sysctls="all=1"),
     "fair": Contender("stock", False),
     "fair-off": Contender("stock", False, 0),
     "pinned": Contender("stock", False, 0, pinned=True),

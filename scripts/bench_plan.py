@@ -157,12 +157,19 @@ def variant_cases() -> Iterator[Case]:
 def without(case: Case, *contenders: str) -> Case:
     return replace(case, contenders=tuple(who for who in case.contenders if who not in contenders),
                    targets=tuple(target for target in case.targets
-                                 if not set(target.rivals) & set(contenders)))
+                                 if not {target.who, *target.rivals} & set(contenders)))
+
+
+def with_all(case: Case) -> Case:
+    """kernel.sched_affine_all has the targets of the policy."""
+    return replace(case, contenders=(case.contenders[0], "all", *case.contenders[1:]),
+                   targets=(*case.targets, *(replace(t, who="all") for t in case.targets)))
 
 
 def all_cases() -> Iterator[Case]:
     for topology in MACHINES:
         for case in real_cases(CPUS[topology]):
+            case = with_all(case) if topology == "4x4" else case
             if case.row in CPU_BOUND or topology != "1x8":
                 for costs in PROFILES:
                     yield replace(without(case, *ONE_NODE.get(topology, ())), topology=topology,
@@ -178,4 +185,6 @@ def select(pattern: Optional[str], full: bool, costs: Optional[str] = None) -> l
              if not case.costs or case.costs == (costs or MACHINES[case.topology])]
     if pattern:
         return [case for case in cases if pattern in case.key]
-    return cases if full else [without(case, "fair-off") for case in cases if case.headline]
+    if full:
+        return cases
+    return [without(case, "all", "fair-off") for case in cases if case.headline]

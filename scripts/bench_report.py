@@ -23,8 +23,8 @@ LABELS = {
     "mib_per_s": "MiB a second", "vs_ideal": "last end / ideal", "missed_pct": "frames missed, %",
     "mmap_lock_us": "longest mmap_lock hold, us",
 }
-COLOURS = {"affine": "#d55e00", "fair": "#0072b2", "fair-off": "#56b4e9", "pinned": "#999999",
-           "B": "#009e73", "C": "#f0e442", "D": "#cc79a7", "E": "#333333"}
+COLOURS = {"affine": "#d55e00", "all": "#e69f00", "fair": "#0072b2", "fair-off": "#56b4e9",
+           "pinned": "#999999", "B": "#009e73", "C": "#f0e442", "D": "#cc79a7", "E": "#333333"}
 
 Values = dict[tuple[str, str, str], list[float]]
 
@@ -82,7 +82,7 @@ def by_machine(cases: list[Case]) -> dict[str, list[Case]]:
 
 def comparison(cases: list[Case], values: Values) -> list[str]:
     """For the cases that fair has run: each other contender's median time over fair's."""
-    others = ("affine", "pinned", "fair-off")
+    others = ("affine", "all", "pinned", "fair-off")
     lines = [f"| {'Time / fair':48}| fair, s |" + "".join(f" {who:>8} |" for who in others),
              "|" + "-" * 49 + "|--------:|" + "---------:|" * len(others)]
 

@@ -81,9 +81,9 @@ def job(runs: list[Run]) -> str:
              f"/suite/enter numactl --interleave=all {untimed}", "echo done"]
     for who in (CONTENDERS[run.contender] for run in runs):
         # The kill switch takes the class's hooks out of the other contenders' way.
+        wrapper = "affinectl run -- " * who.needs_policy
         lines += [f"contender {who.numa_balancing} enabled={who.affine:d} {who.sysctls}",
-                  f"PINNED={who.pinned:d} /suite/enter {'affinectl run -- ' * who.affine}{command}",
-                  "echo done"]
+                  f"PINNED={who.pinned:d} /suite/enter {wrapper}{command}", "echo done"]
     return "\n".join(lines)
 
 

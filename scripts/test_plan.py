@@ -38,13 +38,12 @@ def with_nested_kernel(guest: Guest, folder: Path) -> Guest:
     return replace(guest, extras=(*guest.extras, f"{image}=/bzImage"))
 
 
-def with_systemd(guest: Guest, folder: Path) -> Guest:
+def with_debian(guest: Guest, folder: Path) -> Guest:
     drop_ins = Path(script("series", "path")) / "tools/sched/affinectl/systemd"
-    # Newer versions start each service through a helper.
-    helper = ["/usr/lib/systemd/systemd-executor"]
-    return replace(guest, extras=(*guest.extras, "/lib/systemd/systemd", "systemctl",
-                                  "/etc/os-release", *filter(os.path.exists, helper),
-                                  f"{drop_ins}=/drop-ins"))
+    boot = "guest.debian systemd.wants=job.service systemd.getty_auto=no"
+    return replace(guest, append=f"{guest.append} {boot}",
+                   drive=f"snapshot=on,{programs.drive(Path(script('debian-root')))}",
+                   extras=(*guest.extras, f"{drop_ins}=/extra/drop-ins"))
 
 
 def with_sched_ext(guest: Guest, folder: Path) -> Guest:
@@ -167,9 +166,10 @@ PARTS = [
          tuple(f"{suite} --feature-off" for suite in SUITES), slow=True),
     upstream("stress", parallel("2x2", "stress-ng", "cyclictest", "perf")),
     upstream("cgroup", scripted("2x2", mode="coarse")),
+    # A node has one core here, which two tasks do not fit.
     Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
-         ("race_test", "race_test --feature-off", "abi_test", "all_test", "cookies.sh", "leaks.sh"),
-         True, with_upstream_tests),
+         ("race_test", "race_test --feature-off", but("abi_test", "together_is_inherited"),
+          but("all_test", "spread"), "cookies.sh", "leaks.sh"), True, with_upstream_tests),
     Part("kcsan", parallel("2x2", flavour="kcsan", append="loglevel=1"), ("kcsan.sh 2000",),
          slow=True),
     Part("sched_ext", parallel("2x2", flavour="kcsan"), ("sched_ext.sh",), True, with_sched_ext),
@@ -254,8 +254,11 @@ PARTS = [
          ("hotplug_test home_loses_all_its_memory",), slow=True),
     Part("stock", parallel("2x2", flavour="stock"),
          ("stock.sh", "abi_test --feature-off", "share_test --feature-off"), slow=True),
-    Part("systemd", parallel("2x2"), ("systemd.sh",), True, with_systemd),
-    Part("systemd-stock", parallel("2x2", flavour="stock"), ("systemd.sh",), True, with_systemd),
+    Part("server", parallel("2x2/mem=1024", append="sched_affine=all"), ("server.sh",), True,
+         with_debian),
+    Part("systemd", parallel("2x2/mem=1024"), ("systemd.sh",), True, with_debian),
+    Part("systemd-stock", parallel("2x2/mem=1024", flavour="stock"), ("systemd.sh",), True,
+         with_debian),
     Part("recipes", parallel("2x2/mem=2048", *QEMU, *REDIS), ("recipes.sh",), True,
          with_nested_kernel),
     Part("postgres", replace(scripted("4x4", mode="timed"), costs="xeon"), ("postgres.sh",), True,

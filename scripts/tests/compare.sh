@@ -7,6 +7,7 @@
 . /tests/shell_lib.sh
 
 /suite/enter true
+ln -s /usr/bin/gcc /debian/run/cc
 cp -R /repo /debian/tmp
 chmod -R a+rX /debian/tmp/repo
 

@@ -12,10 +12,10 @@ disk() {
 }
 
 every_name_of_a_disk_gives_its_node() {
-	name=$(disk node1)
-	address=$(cat "/sys/block/$name/device/address")
+	block=$(disk node1)
+	address=$(cat "/sys/block/$block/device/address")
 
-	for device in "$name" "/dev/$name" "/dev/${name%n1}" "$address" "${address#0000:}"; do
+	for device in "$block" "/dev/$block" "/dev/${block%n1}" "$address" "${address#0000:}"; do
 		expect 0 '^home 1 home_reason named home_fixed 1 ' \
 			sh -c 'taskset 5 affinectl run --near "$0" xargs -a /proc/self/sched_affine' \
 			"$device"

@@ -90,7 +90,9 @@ void affine_memory_view(struct task_struct *p, int node, struct affine_view *vie
 	int home = affine_home(p);
 	unsigned long hugetlb;
 
-	if (!am || !READ_ONCE(am->sample.valid) || !affine_tunable(follow_memory)) {
+	/* Another task can take it out of the class at any time. */
+	if (!am || !READ_ONCE(am->sample.valid) || !affine_tunable(follow_memory) ||
+	    home == NUMA_NO_NODE) {
 		view->memory = node == home ? AFFINE_ONE : 0;
 		return;
 	}

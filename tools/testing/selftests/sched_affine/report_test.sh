@@ -77,7 +77,6 @@ remote_wakeups_are_counted() {
 
 node_is_drained() {
 	start affinectl run --home "$first" --fixed sleep 100
-	stays=$!
 	start affinectl run --home "$last" --together sh -c 'sleep 100 & sleep 100 & wait'
 	leader=$!
 	eventually all_are_ready 'sleep sleep sh'
@@ -88,7 +87,7 @@ node_is_drained() {
 	expect 0 '^Members +0 threads' affinectl show --from "$last"
 	expect 0 "^Last move +[0-9.]+ s ago, task [0-9]+ from node $last to $first: named\$" \
 		affinectl show --tree "$leader"
-	expect 0 '^home_changes 0$' cat "/proc/$stays/sched_affine"
+	expect 0 '^Members +4 threads' affinectl show --from "$first"
 	expect 1 'node 999 does not exist' affinectl set --from 999
 }
 
