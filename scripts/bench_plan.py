@@ -26,6 +26,7 @@ ROWS = {
     "scaling": ("Scaling", "time_s lost_pct"),
     "sampling": ("The residency sample", "lost_pct mmap_lock_us"),
     "copying": ("Migration without a rate limit, beside migrate_pages(2)", "time_s mib_per_s"),
+    "top": ("A refresh of affinectl top, in instructions", "time_s vs_top first_vs_top"),
     "hogs": ("A modelled build beside nice 19 hogs", "time_s hog_cpu_s"),
     "frames": ("A modelled frame loop", "frames_per_s p99_wakeup_us"),
     "turns": ("Modelled equal jobs on one node", "time_s spread vs_ideal"),
@@ -140,6 +141,9 @@ def overhead_cases() -> Iterator[Case]:
         yield Case("copying", name, f"workload migrate {knobs}", 5,
                    (Target("mib_per_s", ">=", 0.7, ("fair-patched",), "unlimited"),),
                    ("unlimited", "fair-patched"))
+
+    yield Case("top", "10,000 sleeping processes", "/bench-top", 100, (Target("vs_top", "<=", 2),),
+               ("affine",))
 
 
 def variant_cases() -> Iterator[Case]:

@@ -21,7 +21,8 @@ LABELS = {
     "hog_cpu_s": "hogs' CPU time, s", "frames_per_s": "frames / s",
     "p99_wakeup_us": "99th percentile wakeup, us", "lost_pct": "instructions lost, %",
     "mib_per_s": "MiB a second", "vs_ideal": "last end / ideal", "missed_pct": "frames missed, %",
-    "mmap_lock_us": "longest mmap_lock hold, us",
+    "mmap_lock_us": "longest mmap_lock hold, us", "vs_top": "time / that of procps's top",
+    "first_vs_top": "the same for the first refresh",
 }
 COLOURS = {"affine": "#d55e00", "all": "#e69f00", "fair": "#0072b2", "fair-off": "#56b4e9",
            "pinned": "#999999", "B": "#009e73", "C": "#f0e442", "D": "#cc79a7", "E": "#333333"}

@@ -66,7 +66,8 @@ options() {
 # objects FILTER [REV]: the kernel's objects whose source the series adds (A) or modifies (M).
 objects() {
 	git -C "$TREE" diff --name-only --diff-filter="$1" base "${2:-affine}" -- '*.c' ':!tools' |
-		sed 's/\.c$/.o/'
+		sed -e 's,sched/debug.c,sched/build_utility.c,' -e 's,sched/ext/ext.c,sched/build_policy.c,' \
+			-e 's/\.c$/.o/'
 }
 
 # BTF needs a newer pahole than bookworm's. Trixie's runs with its own libraries.

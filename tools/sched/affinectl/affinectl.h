@@ -97,6 +97,7 @@ struct threads {
 
 /* The threads that a command is about. With neither pids nor a cgroup, those of the machine. */
 struct selection {
+	bool by_pid;
 	struct ids pids;
 	bool tree;
 	bool group;
@@ -169,8 +170,10 @@ struct task {
 	long long *runtime_ns;
 	/* From read_details(). The memory is that of the process, and NULL if it is not known. */
 	bool has_details;
+	bool has_exited;
 	long long *memory_kb;
 	/* From read_activity(), under any policy. Without schedstats the wakeups are -1. */
+	double started;
 	long long cpu_ns;
 	int last_node;
 	long long wakeups;
@@ -181,6 +184,10 @@ struct task {
 struct tasks {
 	struct task *task;
 	size_t nr;
+	/* Threads of a cgroup that exist, but that /proc does not show. */
+	int hidden;
+	/* When they were read, as now_s(). */
+	double time;
 };
 
 void read_tasks(struct tasks *tasks, struct selection *selection);
@@ -254,7 +261,7 @@ void print_task_row(const struct task *task);
 void print_task_json(const struct task *task);
 
 /* wait.c */
-bool wait_for_memory(const struct threads *threads);
+bool wait_for_memory(const struct threads *threads, int node);
 
 int cmd_run(int argc, char **argv);
 int cmd_set(int argc, char **argv);

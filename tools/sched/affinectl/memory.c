@@ -4,8 +4,9 @@
  *
  * Neither file says which pages are mapped, so a page that several processes map is counted
  * once by its share of the proportional set size. That leaves out the shares of processes that
- * are not asked about. But a range of a file or segment has at least as many pages on a node
- * as any one process maps there, and the larger of the two figures is taken.
+ * are not asked about. But a file or segment has at least as many pages on a node as any one
+ * process maps there, and the larger of the two figures is taken. hugetlb pages have no share,
+ * and those that only one process maps are added to the second figure.
  */
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -17,20 +18,21 @@ const char * const kind_names[NR_KINDS] = { "anon", "shmem", "file", "hugetlb" }
 
 /* The pages that one VMA has on one node. */
 struct mapping {
-	/* What is mapped. Without an inode it is no other process's. */
-	unsigned long long device, inode, offset;
+	/* What is mapped. Without a device it is anonymous. */
+	unsigned long long device, inode;
 	int node;
+	pid_t pid;
 	enum kind kind;
 	bool away, has_policy;
-	double kb, share_kb;
+	double kb, share_kb, private_kb;
 };
 
 /* A VMA in smaps. */
 struct vma {
-	unsigned long long start, offset, inode;
+	unsigned long long end, inode;
 	unsigned int major, minor;
 	char access[8];
-	long long rss, pss, anonymous;
+	long long rss, pss, anonymous, private_hugetlb, shared_hugetlb;
 };
 
 /* Step *@at to the next "N<node>=<pages>" in its line of numa_maps. */
@@ -74,8 +76,8 @@ static bool next_vma(char **rest, struct vma *vma)
 {
 	char *line = strsep(rest, "\n");
 
-	if (!line || sscanf(line, "%llx-%*x %7s %llx %x:%x %llu", &vma->start, vma->access,
-			    &vma->offset, &vma->major, &vma->minor, &vma->inode) != 6)
+	if (!line || sscanf(line, "%*x-%llx %7s %*x %x:%x %llu", &vma->end, vma->access,
+			    &vma->major, &vma->minor, &vma->inode) != 5)
 		return false;
 
 	while ((line = strsep(rest, "\n")) && !find_key(line, "VmFlags")) {
@@ -85,6 +87,10 @@ static bool next_vma(char **rest, struct vma *vma)
 			vma->pss = key_number(line, "Pss");
 		else if (find_key(line, "Anonymous"))
 			vma->anonymous = key_number(line, "Anonymous");
+		else if (find_key(line, "Private_Hugetlb"))
+			vma->private_hugetlb = key_number(line, "Private_Hugetlb");
+		else if (find_key(line, "Shared_Hugetlb"))
+			vma->shared_hugetlb = key_number(line, "Shared_Hugetlb");
 	}
 
 	return true;
@@ -132,27 +138,25 @@ static enum kind kind_of(const struct vma *vma, const char *line, const char *mo
 	return is_shmem(vma, mounts) ? KIND_SHMEM : KIND_FILE;
 }
 
-static void add_vma(struct memory *memory, const struct vma *vma, const char *line,
-		    const char *mounts, int home, double *data_kb)
+static void add_vma(struct memory *memory, struct mapping map, const struct vma *vma,
+		    const char *line, int home, double *data_kb)
 {
-	struct mapping map = {
-		.kind = kind_of(vma, line, mounts),
-		.has_policy = strncmp(strchrnul(line, ' '), " default", strlen(" default")),
-	};
 	long long kb;
 
+	map.has_policy = strncmp(strchrnul(line, ' '), " default", strlen(" default"));
 	if (map.kind != KIND_ANON) {
 		map.device = makedev(vma->major, vma->minor);
 		map.inode = vma->inode;
-		map.offset = vma->offset;
 	}
 
 	while (next_node(&line, &map.node, &kb)) {
 		map.away = home >= 0 && map.node != home;
-		map.kb = kb;
-
-		/* hugetlb pages are not in the Rss, and have no share. */
-		map.share_kb = vma->rss ? map.kb * vma->pss / vma->rss : 0;
+		if (map.kind == KIND_HUGETLB)
+			map.private_kb = (double)kb * vma->private_hugetlb /
+					 (vma->private_hugetlb + vma->shared_hugetlb ?: 1);
+		else
+			map.share_kb = vma->rss ? (double)kb * vma->pss / vma->rss : kb;
+		map.kb = kb - map.private_kb;
 
 		memory->mappings = grow(memory->mappings, memory->nr_mappings, sizeof(map));
 		memory->mappings[memory->nr_mappings++] = map;
@@ -162,27 +166,42 @@ static void add_vma(struct memory *memory, const struct vma *vma, const char *li
 	}
 }
 
+/* A file about the whole process. A first thread that has exited has no memory to show. */
+static char *read_process_file(struct thread thread, const char *name)
+{
+	char *text = read_file("/proc/%d/%s", thread.pid, name);
+
+	if (text && *text)
+		return text;
+
+	free(text);
+	return read_file("/proc/%d/task/%d/%s", thread.pid, thread.tid, name);
+}
+
 /*
  * Add the process of @thread, whose @home may be -1, to @memory. Unless @data_kb is NULL, add
  * to it what the process maps on each node, less its code.
  */
 void read_memory(struct memory *memory, struct thread thread, int home, double *data_kb)
 {
-	char *nodes = read_file("/proc/%d/task/%d/numa_maps", thread.pid, thread.tid);
+	char *nodes = read_process_file(thread, "numa_maps"), *more_nodes = nodes, *line;
 	bool forbidden = !nodes && errno == EACCES;
-	char *smaps = read_file("/proc/%d/task/%d/smaps", thread.pid, thread.tid);
-	char *mounts = read_file("/proc/%d/task/%d/mountinfo", thread.pid, thread.tid);
-	char *more_nodes = nodes, *more_smaps = smaps, *line = strsep(&more_nodes, "\n");
+	char *smaps = read_process_file(thread, "smaps"), *more_smaps = smaps;
+	char *mounts = read_process_file(thread, "mountinfo");
 	struct vma vma = {};
 
 	memory->unreadable += forbidden;
 
-	/* Both are in the order of addresses, but a VMA may have come or gone between them. */
-	while (line && next_vma(&more_smaps, &vma)) {
-		while (line && strtoull(line, NULL, 16) < vma.start)
-			line = strsep(&more_nodes, "\n");
-		if (line && strtoull(line, NULL, 16) == vma.start)
-			add_vma(memory, &vma, line, mounts, home, data_kb);
+	/* Both are in the order of addresses, but a VMA may have grown or gone between them. */
+	while ((line = strsep(&more_nodes, "\n")) && *line) {
+		struct mapping map = { .pid = thread.pid };
+
+		while (vma.end <= strtoull(line, NULL, 16))
+			if (!next_vma(&more_smaps, &vma))
+				vma = (struct vma){ .end = ULLONG_MAX };
+
+		map.kind = kind_of(&vma, line, mounts);
+		add_vma(memory, map, &vma, line, home, data_kb);
 	}
 
 	free(mounts);
@@ -192,17 +211,23 @@ void read_memory(struct memory *memory, struct thread thread, int home, double *
 
 #define COMPARE(field)	((x->field > y->field) - (x->field < y->field))
 
-static int by_pages(const void *a, const void *b)
+static int by_object(const struct mapping *x, const struct mapping *y)
+{
+	return COMPARE(device) ?: COMPARE(inode) ?: COMPARE(node);
+}
+
+static int by_process(const void *a, const void *b)
 {
 	const struct mapping *x = a, *y = b;
 
-	return COMPARE(device) ?: COMPARE(inode) ?: COMPARE(offset) ?: COMPARE(node);
+	return by_object(x, y) ?: COMPARE(pid);
 }
 
 /* @map has the sum of the shares, and the most that one process maps. */
 static void count_pages(struct memory *memory, const struct mapping *map)
 {
-	double kb = map->device && map->kb > map->share_kb ? map->kb : map->share_kb;
+	double kb = map->private_kb +
+		    (map->device && map->kb > map->share_kb ? map->kb : map->share_kb);
 
 	memory->on_node[map->node][map->kind] += kb;
 	if (map->node >= memory->nr_nodes)
@@ -231,19 +256,20 @@ void finish_memory(struct memory *memory)
 	size_t nr = memory->nr_mappings;
 
 	if (nr)
-		qsort(maps, nr, sizeof(*maps), by_pages);
+		qsort(maps, nr, sizeof(*maps), by_process);
 
-	for (size_t i = 0; i < nr; i++) {
-		struct mapping *map = &maps[i], *next = map + 1;
+	for (size_t i = 0; i < nr;) {
+		struct mapping sum = maps[i];
+		double process_kb = sum.kb;
 
-		if (i + 1 == nr || !map->device || by_pages(map, next)) {
-			count_pages(memory, map);
-			continue;
+		for (i++; i < nr && sum.device && !by_object(&sum, &maps[i]); i++) {
+			process_kb = maps[i].kb + (maps[i].pid == maps[i - 1].pid ? process_kb : 0);
+			sum.kb = process_kb > sum.kb ? process_kb : sum.kb;
+			sum.share_kb += maps[i].share_kb;
+			sum.private_kb += maps[i].private_kb;
+			sum.away &= maps[i].away;
 		}
-
-		next->share_kb += map->share_kb;
-		next->kb = next->kb > map->kb ? next->kb : map->kb;
-		next->away &= map->away;
+		count_pages(memory, &sum);
 	}
 
 	free(maps);

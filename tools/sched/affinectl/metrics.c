@@ -95,6 +95,10 @@ static void print_cgroups(const struct cgroup *first, const struct cgroup *end)
 	for (c = first; c < end; c++)
 		print_value("cgroup_threads", c, c->summary->threads);
 
+	describe("cgroup_unreadable_processes", "Unless this is 0, their memory is left out.");
+	for (c = first; c < end; c++)
+		print_value("cgroup_unreadable_processes", c, c->summary->memory.unreadable);
+
 	describe("cgroup_local_runtime_ratio", "Share of their run time near their memory.");
 	for (c = first; c < end; c++)
 		print_value("cgroup_local_runtime_ratio", c, c->summary->local_runtime);
@@ -113,7 +117,9 @@ static void print_cgroups(const struct cgroup *first, const struct cgroup *end)
 
 	describe("cgroup_memory_bytes", "Memory that their processes map, counted once.");
 	for (c = first; c < end; c++) {
-		for (int i = 0; i < c->summary->nr_nodes * NR_KINDS; i++) {
+		int nr_nodes = c->summary->memory.unreadable ? 0 : c->summary->nr_nodes;
+
+		for (int i = 0; i < nr_nodes * NR_KINDS; i++) {
 			int node = i / NR_KINDS, kind = i % NR_KINDS;
 
 			print_name("cgroup_memory_bytes", c);

@@ -32,6 +32,9 @@ void print_task_row(const struct task *task)
 {
 	char home[16], why[32], size[256], where[256];
 
+	if (task->has_exited)
+		return;
+
 	snprintf(home, sizeof(home), task->home < 0 ? "-" : "%d", task->home);
 	snprintf(why, sizeof(why), "%s%s", task->reason, task->fixed ? ",fixed" : "");
 	format_memory(task, size, where, sizeof(where));

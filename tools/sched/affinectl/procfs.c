@@ -134,11 +134,12 @@ int node_of_cpu(int cpu)
 	return 0;
 }
 
+/* The seconds since boot. */
 double now_s(void)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
+	clock_gettime(CLOCK_BOOTTIME, &now);
 	return now.tv_sec + now.tv_nsec / 1e9;
 }
 

@@ -31,9 +31,10 @@ void parse_selection(struct selection *selection, int argc, char **argv)
 	for (int i = optind; i < argc; i++)
 		ids_add(&selection->pids, parse_number("pid", argv[i], 1, INT_MAX));
 
-	if (selection->cgroup && selection->pids.nr)
+	selection->by_pid = selection->pids.nr;
+	if (selection->cgroup && selection->by_pid)
 		usage_error("%s needs either pids or a cgroup", argv[0]);
-	if ((selection->tree || selection->group) && !selection->pids.nr && !selection->cgroup)
+	if ((selection->tree || selection->group) && !selection->by_pid && !selection->cgroup)
 		usage_error("--%s needs a pid", selection->tree ? "tree" : "group");
 }
 
@@ -94,11 +95,11 @@ void resolve_selection(struct selection *selection)
 		die(1, "node %d does not exist", selection->from);
 }
 
-/* Add the descendants of @pids to it. */
+/* Add the descendants of @pids to it, and forget those that are gone before a pid is reused. */
 static void add_descendants(struct ids *pids)
 {
 	struct ids all = {};
-	size_t before;
+	size_t before, kept = 0;
 	pid_t *parents;
 
 	list_ids(&all, "/proc");
@@ -110,6 +111,11 @@ static void add_descendants(struct ids *pids)
 		parents[i] = stat_field(stat, 4);
 		free(stat);
 	}
+
+	for (size_t i = 0; i < pids->nr; i++)
+		if (ids_has(&all, pids->id[i]))
+			pids->id[kept++] = pids->id[i];
+	pids->nr = kept;
 
 	do {
 		before = pids->nr;
@@ -213,13 +219,13 @@ void find_threads(struct selection *selection, struct threads *threads)
 
 	*threads = (struct threads){};
 
-	/* The set only grows, so a descendant is kept if its parent exits. */
+	/* A descendant that has been found is kept if its parent exits. */
 	if (selection->tree)
 		add_descendants(&selection->pids);
 
 	if (selection->cgroup)
 		add_cgroup(threads, selection->cgroup_dir);
-	else if (selection->pids.nr)
+	else if (selection->by_pid)
 		add_processes(threads, &selection->pids);
 	else
 		add_all(threads);
@@ -249,5 +255,5 @@ bool selection_has_ended(const struct selection *selection)
 			return false;
 	}
 
-	return selection->pids.nr;
+	return selection->by_pid;
 }

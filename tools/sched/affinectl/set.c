@@ -18,7 +18,7 @@ static struct {
 } request = { .home.node = -1, .selection.from = -1 };
 
 static struct {
-	unsigned int changed, already, left, exited, failed;
+	unsigned int changed, already, left, kernel, exited, failed;
 } counts;
 
 /* The threads that have been looked at, and those of them that are as they should be. */
@@ -38,16 +38,6 @@ static bool needs_change(pid_t tid, int policy, bool first_pass)
 	return first_pass || (request.home.fixed && !has_fixed_home(tid, request.home.node));
 }
 
-static bool is_left_alone(struct thread thread, int policy)
-{
-	/* A kernel thread is an error only for one who has asked for it by its pid. */
-	if (request.selection.cgroup && is_kernel_thread(thread.tid))
-		return true;
-
-	return policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE ||
-	       policy == SCHED_IDLE;
-}
-
 /* Returns whether @thread is now as it should be. */
 static bool change_thread(struct thread thread, bool first_pass)
 {
@@ -57,7 +47,13 @@ static bool change_thread(struct thread thread, bool first_pass)
 		counts.exited++;
 		return false;
 	}
-	if (is_left_alone(thread, policy)) {
+	/* A kernel thread is an error only for one who has asked for it by its pid. */
+	if (request.selection.cgroup && is_kernel_thread(thread.tid)) {
+		counts.kernel++;
+		return false;
+	}
+	if (policy == SCHED_FIFO || policy == SCHED_RR || policy == SCHED_DEADLINE ||
+	    policy == SCHED_IDLE) {
 		counts.left++;
 		return false;
 	}
@@ -124,6 +120,7 @@ static int change(int argc, char **argv)
 		{ "home", required_argument, NULL, 'H' },
 		{ "near", required_argument, NULL, 'N' },
 		{ "fixed", no_argument, NULL, 'f' },
+		{ "f", no_argument, NULL, 'f' },	/* which --from would make ambiguous */
 		{ "wait", no_argument, NULL, 'w' },
 		SELECTION_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
@@ -140,7 +137,7 @@ static int change(int argc, char **argv)
 			wait = true;
 
 	parse_selection(selection, argc, argv);
-	if (!selection->cgroup && !selection->pids.nr && selection->from < 0)
+	if (!selection->cgroup && !selection->by_pid && selection->from < 0)
 		usage_error("%s needs either pids or a cgroup, or --from", argv[0]);
 	if (!request.enter && (request.home.given || wait))
 		usage_error("unset takes no %s", wait ? "--wait" : "home");
@@ -155,11 +152,14 @@ static int change(int argc, char **argv)
 	print_notes();
 
 	printf("%u changed, %u already so, ", counts.changed, counts.already);
-	printf("%u left alone (real-time, deadline, idle or kernel), ", counts.left);
-	printf("%u exited, %u failed\n", counts.exited, counts.failed);
+	printf("%u left alone (real-time, deadline or idle), ", counts.left);
+	printf("%u exited, %u failed", counts.exited, counts.failed);
+	if (counts.kernel)
+		printf(", %u kernel threads left alone", counts.kernel);
+	putchar('\n');
 	flush_output();
 
-	if (wait && !wait_for_memory(&done))
+	if (wait && !wait_for_memory(&done, request.home.node))
 		return 1;
 
 	return counts.failed || !complete;

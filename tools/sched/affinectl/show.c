@@ -16,10 +16,16 @@ static bool wants_summary(const struct selection *selection)
 
 static void show_json(struct tasks *tasks, bool with_summary)
 {
+	const char *comma = "";
+
 	printf("{\"tasks\": [");
 	for (size_t i = 0; i < tasks->nr; i++) {
-		printf("%s\n  ", i ? "," : "");
+		if (tasks->task[i].has_exited)
+			continue;
+
+		printf("%s\n  ", comma);
 		print_task_json(&tasks->task[i]);
+		comma = ",";
 	}
 	printf("\n]");
 
@@ -188,6 +194,7 @@ int cmd_top(int argc, char **argv)
 	static const struct option options[] = {
 		{ "delay", required_argument, NULL, 'd' },
 		{ "count", required_argument, NULL, 'n' },
+		{ "c", required_argument, NULL, 'n' },	/* which --cgroup would make ambiguous */
 		SELECTION_OPTIONS,
 		{ "help", no_argument, NULL, 'h' },
 		{}

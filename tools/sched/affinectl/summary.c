@@ -69,35 +69,37 @@ static void add_task(struct summary *summary, struct totals *totals, const struc
 		summary->moved = task;
 }
 
-/* Times and wakeups count from @before, or from the start of a task that is not in it. */
+/* Times and wakeups count from @before, or from the start of a task that is younger. */
 void summarize(struct summary *summary, struct tasks *tasks, const struct tasks *before)
 {
 	struct task **order = checked(calloc(tasks->nr + 1, sizeof(*order)));
 	struct totals totals = {};
 	double data_kb[MAX_NODES];
 
-	*summary = (struct summary){ .threads = tasks->nr };
+	*summary = (struct summary){ .threads = tasks->nr, .memory.unreadable = tasks->hidden };
 
 	for (size_t i = 0; i < tasks->nr; i++)
 		order[i] = &tasks->task[i];
 	qsort(order, tasks->nr, sizeof(*order), by_process);
 
 	for (size_t i = 0; i < tasks->nr; i++) {
-		struct task *task = order[i];
+		struct task *task = order[i], *old = find_task(before, task->id.tid);
 
-		/* A first thread that has exited shows no memory, so ask the last. */
 		if (!i || task->id.pid != order[i - 1]->id.pid) {
-			size_t last = i;
+			struct thread other = task->id;
 
-			while (last + 1 < tasks->nr && order[last + 1]->id.pid == task->id.pid)
-				last++;
+			if (i + 1 < tasks->nr && order[i + 1]->id.pid == task->id.pid)
+				other = order[i + 1]->id;
 			memset(data_kb, 0, sizeof(data_kb));
-			read_memory(&summary->memory, order[last]->id, -1, data_kb);
+			read_memory(&summary->memory, other, -1, data_kb);
 			summary->processes++;
 		}
 
 		read_activity(task);
-		add_task(summary, &totals, task, find_task(before, task->id.tid), data_kb);
+
+		/* Of an old thread that has only now been selected, nothing is known to be recent. */
+		add_task(summary, &totals, task,
+			 !old && task->started + 0.1 < before->time ? task : old, data_kb);
 	}
 
 	finish_memory(&summary->memory);

@@ -60,17 +60,19 @@ void read_tasks(struct tasks *tasks, struct selection *selection)
 	struct threads threads;
 
 	find_threads(selection, &threads);
-	*tasks = (struct tasks){ checked(calloc(threads.nr + 1, sizeof(*tasks->task))), 0 };
+	*tasks = (struct tasks){ .time = now_s() };
+	tasks->task = checked(calloc(threads.nr + 1, sizeof(*tasks->task)));
 
 	for (size_t i = 0; i < threads.nr; i++) {
 		struct task task = { .id = threads.thread[i] };
 		char *text = read_task_file(&task, "sched_affine");
 
 		task.home = key_number(text, "home");
-		if (text && (task.home >= 0 || selection->pids.nr || selection->cgroup)) {
+		if (text && (task.home >= 0 || selection->by_pid || selection->cgroup)) {
 			parse_task(&task, text);
 			tasks->task[tasks->nr++] = task;
 		}
+		tasks->hidden += !text && selection->cgroup && get_policy(task.id.tid) >= 0;
 		free(text);
 	}
 
@@ -100,6 +102,19 @@ static bool has_slept(const struct task *task, const struct task *old)
 	       task->pages_moved == old->pages_moved;
 }
 
+/* The one of @tasks that keeps the memory of the process of @task. */
+static struct task *first_thread(struct tasks *tasks, struct task *task)
+{
+	struct task *first = find_task(tasks, task->id.pid);
+
+	if (first && first->id.pid == task->id.pid)
+		return first;
+
+	for (first = tasks->task; first->id.pid != task->id.pid; first++)
+		;
+	return first;
+}
+
 /*
  * Read the name and the memory of @task, one of @tasks. Finding the memory walks all page
  * tables of the process, so that is done once for its threads, and not again for one that has
@@ -108,7 +123,7 @@ static bool has_slept(const struct task *task, const struct task *old)
 void read_details(struct tasks *tasks, struct task *task, const struct tasks *before)
 {
 	struct task *old = find_task(before, task->id.tid);
-	struct task *first = find_task(tasks, task->id.pid) ?: task;
+	struct task *first = first_thread(tasks, task);
 	bool slept = has_slept(task, old);
 	char *name = slept ? NULL : read_task_file(task, "comm");
 
@@ -117,9 +132,10 @@ void read_details(struct tasks *tasks, struct task *task, const struct tasks *be
 		snprintf(task->name, sizeof(task->name), "%.*s", (int)strlen(name) - 1, name);
 	else if (old)
 		strcpy(task->name, old->name);
+	task->has_details = true;
+	task->has_exited = !slept && !name;
 	free(name);
 
-	task->has_details = true;
 	if (task->memory_kb)
 		return;
 
@@ -141,6 +157,7 @@ void read_activity(struct task *task)
 	/* The first line has the name, which can look like any key. */
 	const char *keys = sched ? strstr(sched, "\nse.exec_start") : NULL;
 
+	task->started = (double)stat_field(stat, 22) / sysconf(_SC_CLK_TCK);
 	task->last_node = node_of_cpu(stat_field(stat, 39));
 	task->cpu_ns = 1e6 * atof(find_key(keys, "se.sum_exec_runtime") ?: "0");
 	task->wakeups = key_number(keys, "nr_wakeups");

@@ -12,6 +12,7 @@
 
 struct progress {
 	struct memory memory;
+	size_t processes;
 	bool migrating;
 	/* Why pages cannot follow a process whose memory is away, or NULL. */
 	const char *obstacle;
@@ -63,7 +64,7 @@ static const char *find_obstacle(struct thread thread, int home)
 	return obstacle;
 }
 
-static void read_progress(struct progress *progress, const struct threads *threads)
+static void read_progress(struct progress *progress, const struct threads *threads, int node)
 {
 	struct ids pids = {};
 
@@ -77,7 +78,9 @@ static void read_progress(struct progress *progress, const struct threads *threa
 
 		if (home >= 0 && !ids_has(&pids, thread.pid)) {
 			ids_add(&pids, thread.pid);
-			read_memory(&progress->memory, thread, home, NULL);
+			read_memory(&progress->memory, thread, node < 0 ? home : node, NULL);
+			if (node >= 0 && home != node)
+				progress->obstacle = "the kernel has chosen another home; try --fixed";
 			progress->migrating |= state && !strncmp(state, "migrating\n", 10);
 			progress->obstacle = progress->obstacle ?: find_obstacle(thread, home);
 		} else if (home >= 0 && home_of(thread.pid) >= 0 && home != home_of(thread.pid)) {
@@ -87,6 +90,7 @@ static void read_progress(struct progress *progress, const struct threads *threa
 	}
 
 	finish_memory(&progress->memory);
+	progress->processes = pids.nr;
 	free(pids.id);
 }
 
@@ -116,8 +120,8 @@ static const char *explain_stall(const struct progress *progress)
 	return "the kernel may not move it: it is in use for I/O, or another user's or home's too";
 }
 
-/* Returns whether the memory has arrived. */
-bool wait_for_memory(const struct threads *threads)
+/* Returns whether the memory has arrived on @node, or for -1 at the homes. */
+bool wait_for_memory(const struct threads *threads, int node)
 {
 	static struct progress progress;
 	const struct memory *memory = &progress.memory;
@@ -126,7 +130,11 @@ bool wait_for_memory(const struct threads *threads)
 	for (;;) {
 		double start = now_s();
 
-		read_progress(&progress, threads);
+		read_progress(&progress, threads, node);
+		if (threads->nr && !progress.processes) {
+			complain("the tasks have exited, or left the class");
+			return false;
+		}
 		if (memory->unreadable) {
 			complain("the memory of %d processes may not be read", memory->unreadable);
 			return false;

@@ -125,7 +125,7 @@ batch_task_gets_its_policy_back() {
 }
 
 root_cgroup_has_kernel_threads() {
-	expect 0 ' [1-9][0-9]+ left alone .* 0 failed' affinectl set --cgroup /
+	expect 0 ' 0 failed, [1-9][0-9]+ kernel threads left alone' affinectl set --cgroup /
 	expect 0 'put in the cgroup later.*sched_affine_all=1' affinectl set --cgroup /
 	expect 0 ' 0 failed' affinectl unset --cgroup /
 }

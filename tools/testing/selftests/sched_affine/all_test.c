@@ -192,9 +192,10 @@ static void switching_under_load_misses_no_task(void)
 	}
 	CHECK_MAX("tasks in the wrong class", missed, 0);
 
-	jobs_measure(1000);
+	/* On an emulated debug kernel one step of a job, with its hinting faults, takes seconds. */
+	jobs_mark();
 	for_each_job(job)
-		CHECK(job_usage(job).cpu_ns);
+		CHECK(WAIT_FOR(job_usage(job).cpu_ns, 60000) <= 60000);
 	for (size_t i = 0; i < ARRAY_SIZE(churners); i++) {
 		kill(churners[i], SIGKILL);
 		CHECK_EQ(wait_for(churners[i]), 128 + SIGKILL);

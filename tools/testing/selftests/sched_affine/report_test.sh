@@ -16,7 +16,7 @@ all_are_ready() {
 	[ "$(family "$leader" | while read -r pid; do cat "/proc/$pid/comm"; done | xargs)" = "$1" ]
 }
 
-# start_sharers [bind]: three normal processes, with their memory on the first node.
+# start_sharers [bind|hugetlb]: three normal processes, with their memory on the first node.
 start_sharers() {
 	start taskset -c "$(cpus_of "$first")" "$here/sharers" 3 "$@"
 	leader=$!
@@ -43,6 +43,17 @@ shared_memory_is_counted_once() {
 	# The segment is whole for one of its users, too.
 	expect 0 "^ +$first +0 +[0-9.]+ +[23]\.[0-9] +24\.0 " \
 		affinectl show --group "$(family "$leader" | head -n 1)"
+}
+
+hugetlb_is_counted_once() {
+	pool=/sys/devices/system/node/node$first/hugepages/hugepages-2048kB/nr_hugepages
+	pages=$(cat "$pool")
+	echo $((pages + 12)) >"$pool"
+	start_sharers hugetlb
+	expect 0 "^ +$first +0 +[0-9.]+ +8\.[0-9] +0\.0 +[0-9.]+ +24\.0\$" \
+		affinectl show --tree "$leader"
+	stop_started
+	echo "$pages" >"$pool"
 }
 
 summary_has_a_before_and_an_after() {
@@ -139,6 +150,7 @@ metrics_have_nodes_and_cgroups() {
 
 fifo=$(mktemp -u)
 
-run_cases shared_memory_is_counted_once summary_has_a_before_and_an_after \
+run_cases shared_memory_is_counted_once hugetlb_is_counted_once \
+	summary_has_a_before_and_an_after \
 	remote_wakeups_are_counted node_is_drained wait_names_what_stays_behind \
 	wait_names_a_memory_policy metrics_have_nodes_and_cgroups
