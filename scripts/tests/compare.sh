@@ -8,6 +8,7 @@
 
 /suite/enter true
 ln -s /usr/bin/gcc /debian/run/cc
+ln -s /usr/bin/mawk /debian/run/awk
 cp -R /repo /debian/tmp
 chmod -R a+rX /debian/tmp/repo
 
@@ -26,7 +27,7 @@ user_gets_a_table() {
 	echo "# $(($(date +%s) - begin)) s"
 	sed 's/^/# /' table
 
-	expect 0 "^Linux $(uname -r) x86_64\$" cat table
+	expect 0 '' grep -Fx "Linux $(uname -r) x86_64" table
 	expect 0 '^CPUs: 4, cores: 2, last-level caches: 1, nodes: 1$' cat table
 	expect 0 '^7$' grep -Ec '^[0-9]+ [a-z ]+( +[0-9.]+ \([0-9.]+-[0-9.]+\)){2} +[0-9.]+ ' table
 	expect 1 '' grep '.\{76\}' table

@@ -109,7 +109,7 @@ flat_patch_gives_the_same_tree() {
 	make apply TREE=../linux
 	diff -r -x .git ../linux ../flat
 	[ -x ../flat/tools/testing/selftests/sched_affine/affinectl_test.sh ]
-	says agree scripts/series check
+	make flat
 }
 
 install_leaves_nothing_in_the_clone() {
