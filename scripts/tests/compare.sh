@@ -42,9 +42,11 @@ failing_job_gives_no_table() {
 	rm /debian/run/xz
 }
 
-kill_switch_is_named() {
+switches_are_named() {
+	set_sysctl sched_affine_all 1
+	expect 2 'compare: kernel.sched_affine_all is 1' compare
 	echo 0 >/proc/sys/kernel/sched_affine_enabled
 	expect 2 'compare: blocked +the kill switch' compare
 }
 
-run_cases user_gets_a_table failing_job_gives_no_table kill_switch_is_named
+run_cases user_gets_a_table failing_job_gives_no_table switches_are_named

@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * usage: sharers PROCESSES [bind|hugetlb]
+ * usage: sharers PROCESSES [bind|hugetlb|idle]
  * For the tests of affinectl: processes that all map one segment of 24 MiB, and 8 MiB that
  * they share since the fork. They wake often, and run until they are killed.
+ * Idle ones map neither, and only sleep.
  */
 #include <linux/mempolicy.h>
 #include <sys/mman.h>
@@ -19,7 +20,14 @@ int main(int argc, char **argv)
 	int fd;
 
 	if (argc < 2 || atoi(argv[1]) < 1)
-		errx(2, "usage: sharers PROCESSES [bind|hugetlb]");
+		errx(2, "usage: sharers PROCESSES [bind|hugetlb|idle]");
+
+	if (!strcmp(option, "idle")) {
+		for (int i = 1; i < atoi(argv[1]) && fork(); i++)
+			;
+		prctl(PR_SET_NAME, "ready");
+		return pause();
+	}
 
 	jobs_init(argc, argv);
 	here = 1UL << current_node();
