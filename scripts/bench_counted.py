@@ -27,7 +27,8 @@ def split_into_boots(runs: list[Run]) -> list[list[Run]]:
 def machine(run: Run) -> guest.Guest:
     memory = "" if run.case.topology == "8x8" else "/mem=1024"
     return guest.Guest(run.case.topology + memory, flavour=run.case.flavour(run.contender),
-                       extras=("perf", "top", f"{guest.SCRIPTS}/bench-lib=/bench-lib",
+                       extras=("perf", "top", "/lib/terminfo/d/dumb",
+                               f"{guest.SCRIPTS}/bench-lib=/bench-lib",
                                f"{guest.SCRIPTS}/bench-top=/bench-top"))
 
 
