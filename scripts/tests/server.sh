@@ -49,7 +49,7 @@ guide_shows_and_moves_a_service() {
 	start as_postgres pgbench -n -f query.sql -R 20 -T 600
 
 	for node in 0 1; do
-		expect 0 'MiB at home' affinectl set --home $node --fixed --wait --cgroup "$group"
+		expect 0 'MiB at home' affinectl set --home "$node" --fixed --wait --cgroup "$group"
 	done
 	expect 0 '^0 home$' states_of "$group"
 
@@ -90,14 +90,14 @@ container_cpu() {
 container_has_a_home_and_keeps_its_limits() {
 	start_container
 	sleep 1
-	expect 0 '^0 home$' states_of $CONTAINER
+	expect 0 '^0 home$' states_of "$CONTAINER"
 	expect 0 '^home 1$' crun exec container /bin/busybox cat /proc/self/sched_affine
 	expect 0 '^(4[5-9]|5[0-5])$' container_cpu
 
 	expect 0 '^100.0 records out' \
 		crun exec container /bin/busybox dd if=/dev/zero of=/file bs=1M count=100
-	expect 0 '^max [1-9]' cat $CONTAINER/memory.events
-	expect 0 '' awk '{ exit $1 > 67108864 * 1.01 }' $CONTAINER/memory.peak
+	expect 0 '^max [1-9]' cat "$CONTAINER/memory.events"
+	expect 0 '' awk '{ exit $1 > 67108864 * 1.01 }' "$CONTAINER/memory.peak"
 	expect 0 '' crun delete --force container
 }
 
@@ -120,7 +120,7 @@ switching_under_load_loses_no_task() {
 		echo 0 >/proc/sys/kernel/sched_affine_all
 		expect 0 '^0 none$' states_of "$redis"
 		echo 1 >/proc/sys/kernel/sched_affine_all
-		expect 0 '^0 home$' states_of $CONTAINER
+		expect 0 '^0 home$' states_of "$CONTAINER"
 	done
 
 	for pid in $started; do

@@ -108,12 +108,6 @@ struct selection {
 };
 
 #define SELECTION_SHORTS	"ptgc:F:"
-#define SELECTION_OPTIONS				\
-	{ "pid", no_argument, NULL, 'p' },		\
-	{ "tree", no_argument, NULL, 't' },		\
-	{ "group", no_argument, NULL, 'g' },		\
-	{ "cgroup", required_argument, NULL, 'c' },	\
-	{ "from", required_argument, NULL, 'F' }
 
 bool parse_selection_option(struct selection *selection, int option);
 void parse_selection(struct selection *selection, int argc, char **argv);

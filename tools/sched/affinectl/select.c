@@ -8,7 +8,7 @@
 
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 
-/* Take in @option if it is one of SELECTION_OPTIONS. */
+/* Take in @option if it is one of SELECTION_SHORTS. */
 bool parse_selection_option(struct selection *selection, int option)
 {
 	if (option == 't')
@@ -82,7 +82,8 @@ void resolve_selection(struct selection *selection)
 		pid_t pid = task_number(given.id[i], "status", "Tgid");
 
 		if (pid < 0)
-			die(1, "pid %d: %s", given.id[i], strerror(errno == ENOENT ? ESRCH : errno));
+			die(1, "pid %d: %s", given.id[i],
+			    strerror(errno == ENOENT ? ESRCH : errno));
 		ids_add(&selection->pids, pid);
 	}
 	free(given.id);

@@ -108,8 +108,8 @@ static void print_notes(void)
 	if (request.enter)
 		note_kill_switch();
 	if (request.enter && request.selection.cgroup && !all)
-		complain("tasks that are put in the cgroup later, as by 'crun exec', are missed; %s",
-			 "kernel.sched_affine_all=1 covers those too");
+		complain("tasks that are put in the cgroup later, as by 'crun exec', %s",
+			 "are missed; kernel.sched_affine_all=1 covers those too");
 	if (!request.enter && all)
 		complain("kernel.sched_affine_all is 1, so the tasks stay in the class");
 }
@@ -122,7 +122,11 @@ static int change(int argc, char **argv)
 		{ "fixed", no_argument, NULL, 'f' },
 		{ "f", no_argument, NULL, 'f' },	/* which --from would make ambiguous */
 		{ "wait", no_argument, NULL, 'w' },
-		SELECTION_OPTIONS,
+		{ "pid", no_argument, NULL, 'p' },
+		{ "tree", no_argument, NULL, 't' },
+		{ "group", no_argument, NULL, 'g' },
+		{ "cgroup", required_argument, NULL, 'c' },
+		{ "from", required_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};

@@ -60,7 +60,11 @@ int cmd_show(int argc, char **argv)
 	static const struct option options[] = {
 		{ "json", no_argument, NULL, 'j' },
 		{ "pools", no_argument, NULL, 'P' },
-		SELECTION_OPTIONS,
+		{ "pid", no_argument, NULL, 'p' },
+		{ "tree", no_argument, NULL, 't' },
+		{ "group", no_argument, NULL, 'g' },
+		{ "cgroup", required_argument, NULL, 'c' },
+		{ "from", required_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};
@@ -195,7 +199,11 @@ int cmd_top(int argc, char **argv)
 		{ "delay", required_argument, NULL, 'd' },
 		{ "count", required_argument, NULL, 'n' },
 		{ "c", required_argument, NULL, 'n' },	/* which --cgroup would make ambiguous */
-		SELECTION_OPTIONS,
+		{ "pid", no_argument, NULL, 'p' },
+		{ "tree", no_argument, NULL, 't' },
+		{ "group", no_argument, NULL, 'g' },
+		{ "cgroup", required_argument, NULL, 'c' },
+		{ "from", required_argument, NULL, 'F' },
 		{ "help", no_argument, NULL, 'h' },
 		{}
 	};

@@ -97,7 +97,7 @@ void summarize(struct summary *summary, struct tasks *tasks, const struct tasks 
 
 		read_activity(task);
 
-		/* Of an old thread that has only now been selected, nothing is known to be recent. */
+		/* An old thread that has only now been selected has no recent figures. */
 		add_task(summary, &totals, task,
 			 !old && task->started + 0.1 < before->time ? task : old, data_kb);
 	}
@@ -181,12 +181,14 @@ void print_summary_json(const struct summary *summary)
 	printf(summary->local_wakeups < 0 ? "null" : "%.4f", summary->local_wakeups);
 
 	printf(", \"last_move\": ");
-	if (moved)
-		printf("{\"tid\": %d, \"from\": %d, \"to\": %d, \"reason\": \"%s\", \"age_ms\": %lld}",
-		       moved->id.tid, moved->last_change.from, moved->last_change.to,
-		       moved->last_change.reason, moved->last_change.age_ms);
-	else
+	if (moved) {
+		printf("{\"tid\": %d, \"from\": %d, \"to\": %d", moved->id.tid,
+		       moved->last_change.from, moved->last_change.to);
+		printf(", \"reason\": \"%s\", \"age_ms\": %lld}", moved->last_change.reason,
+		       moved->last_change.age_ms);
+	} else {
 		printf("null");
+	}
 
 	printf(", \"nodes\": [");
 	for (int node = 0; node < summary->nr_nodes; node++) {

@@ -41,7 +41,8 @@ static void parse_task(struct task *task, const char *text)
 
 		/* The possible nodes are in order, but there may be gaps. */
 		for (; task->nr_nodes <= node; task->nr_nodes++) {
-			task->runtime_ns = grow(task->runtime_ns, task->nr_nodes, sizeof(long long));
+			task->runtime_ns = grow(task->runtime_ns, task->nr_nodes,
+						sizeof(*task->runtime_ns));
 			task->runtime_ns[task->nr_nodes] = 0;
 		}
 		task->runtime_ns[node] = key_number(end, "_runtime_ns");

@@ -80,7 +80,7 @@ static void read_progress(struct progress *progress, const struct threads *threa
 			ids_add(&pids, thread.pid);
 			read_memory(&progress->memory, thread, node < 0 ? home : node, NULL);
 			if (node >= 0 && home != node)
-				progress->obstacle = "the kernel has chosen another home; try --fixed";
+				progress->obstacle = "the home has changed again; try --fixed";
 			progress->migrating |= state && !strncmp(state, "migrating\n", 10);
 			progress->obstacle = progress->obstacle ?: find_obstacle(thread, home);
 		} else if (home >= 0 && home_of(thread.pid) >= 0 && home != home_of(thread.pid)) {
@@ -144,8 +144,8 @@ bool wait_for_memory(const struct threads *threads, int node)
 		if (least < 0 || memory->away + SETTLED_KB / 8 < least) {
 			least = memory->away;
 			changed = start;
-			printf("%.1f of %.1f MiB at home\n", (memory->movable - memory->away) / 1024,
-			       memory->movable / 1024);
+			printf("%.1f of %.1f MiB at home\n",
+			       (memory->movable - memory->away) / 1024, memory->movable / 1024);
 			flush_output();
 		}
 

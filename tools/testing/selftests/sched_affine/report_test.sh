@@ -38,7 +38,8 @@ shared_memory_is_counted_once() {
 	start_sharers
 	expect 0 '^Members +3 threads of 3 processes$' affinectl show --tree "$leader"
 	expect 0 "^ +$first +0 +[0-9.]+ +8\.[0-9] +24\.0 " affinectl show --tree "$leader"
-	expect 0 '"anon_kb": 8[2-9][0-9]{2}, "shmem_kb": 24[56][0-9]{2},' affinectl show -jt "$leader"
+	expect 0 '"anon_kb": 8[2-9][0-9]{2}, "shmem_kb": 24[56][0-9]{2},' \
+		affinectl show -jt "$leader"
 
 	# The segment is whole for one of its users, too.
 	expect 0 "^ +$first +0 +[0-9.]+ +[23]\.[0-9] +24\.0 " \
