@@ -11,6 +11,7 @@
 #include <linux/mutex.h>
 #include <linux/sched/affine.h>
 
+#include "../sched.h"
 #include "cost.h"
 #include "key.h"
 

@@ -98,6 +98,7 @@ static void task_enters_where_its_segment_is(void)
 	area_fill(&area);
 
 	start_unnamed_on(FIRST, false);
+	CHECK_EQ(home_of(0), LAST);
 	CHECK_MAX("ms until they meet", WORK_UNTIL(&area, together(&area), 5000), 5000);
 }
 
