@@ -38,11 +38,11 @@ shell:
 
 ## make kernel          build the guest's kernel
 kernel:
-	@scripts/build
+	@scripts/kbuild/build
 
 ## make emulator        fetch, verify and build the QEMU of the timed mode
 emulator:
-	@scripts/emulator
+	@scripts/vm/emulator
 
 ## make check           drift, checkpatch, sparse, kernel-doc and the linters
 check:
@@ -50,32 +50,32 @@ check:
 
 ## make import          make the kernel tree match patches/
 import:
-	@scripts/series import
+	@scripts/tree/series import
 
 ## make export          write the kernel tree's commits to patches/
 export:
-	@scripts/series export $(if $(filter-out 0,$(FORCE)),--force)
+	@scripts/tree/series export $(if $(filter-out 0,$(FORCE)),--force)
 
 ## make apply TREE=DIR  commit the series to your own kernel tree
 apply:
-	@scripts/series apply "$(TREE)"
+	@scripts/tree/series apply "$(TREE)"
 
 ## make flat            the series as one patch, in out/
 flat:
-	@scripts/series flat
+	@scripts/tree/series flat
 
 ## make mail            the series as mail in out/mail, not sent; V=2 PREV=FOLDER SIGNOFF=1
 mail:
-	@scripts/mail --version "$(or $(V),1)" $(if $(PREV),--previous "$(PREV)") \
+	@scripts/tree/mail --version "$(or $(V),1)" $(if $(PREV),--previous "$(PREV)") \
 		$(if $(filter-out 0,$(SIGNOFF)),--signoff)
 
 ## make rebase ONTO=X   move the series to another release, or to a tarball
 rebase:
-	@scripts/rebase $(if $(ONTO),"$(ONTO)")
+	@scripts/tree/rebase $(if $(ONTO),"$(ONTO)")
 
 ## make deb             packages of the kernel and of affinectl; CONFIG=FILE
 deb:
-	@scripts/deb "$(CONFIG)"
+	@scripts/kbuild/deb "$(CONFIG)"
 
 ## make install         install affinectl; PREFIX=/usr/local DESTDIR=
 install:

@@ -13,13 +13,12 @@ from functools import partial
 from pathlib import Path
 from typing import Callable, Optional
 
-import bench_counted
-import bench_timed
 import guest
-from bench_case import Case, Metrics, Run
-from bench_plan import select
-from bench_store import PUBLISHED, Store, record
-from costs import PROFILES
+from benchmarks import counted, timed
+from benchmarks.case import Case, Metrics, Run
+from benchmarks.plan import select
+from benchmarks.store import PUBLISHED, Store, record
+from vm.costs import PROFILES
 
 
 class Runner:
@@ -34,12 +33,12 @@ class Runner:
               *(f"{name}={value:g}" for name, value in metrics.items()), flush=True)
 
     def timed(self, case: Case, least: int) -> bool:
-        for results in bench_timed.boots(case, least, self.store.done, self.tell):
+        for results in timed.boots(case, least, self.store.done, self.tell):
             self.store.add(results)
         return True
 
     def counted(self, runs: list[Run]) -> bool:
-        results = bench_counted.boot(runs, self.tell)
+        results = counted.boot(runs, self.tell)
         self.store.add(results)
         return len(results) == len(runs)
 
@@ -47,19 +46,19 @@ class Runner:
         """Also builds what they need, and takes the hashes before the source can change."""
         tasks: list[Callable[[], bool]] = []
         for case in filter(lambda case: case.costs, cases):
-            if missing := bench_timed.next_runs(case, runs or bench_timed.RUNS, self.store.done):
+            if missing := timed.next_runs(case, runs or timed.RUNS, self.store.done):
                 for run in missing:
                     record(run, {})
-                bench_timed.machine(case)
-                tasks.append(partial(self.timed, case, runs or bench_timed.RUNS))
+                timed.machine(case)
+                tasks.append(partial(self.timed, case, runs or timed.RUNS))
 
         missing = [run for case in cases if not case.costs for who in case.contenders
-                   for number in range(1, (runs or bench_counted.RUNS) + 1)
+                   for number in range(1, (runs or counted.RUNS) + 1)
                    if (run := Run(case, who, number)) not in self.store.done]
-        for boot in bench_counted.split_into_boots(missing):
+        for boot in counted.split_into_boots(missing):
             for run in boot:
                 record(run, {})
-            guest.prepare(bench_counted.machine(boot[0]))
+            guest.prepare(counted.machine(boot[0]))
             tasks.append(partial(self.counted, boot))
         return tasks
 
@@ -79,7 +78,7 @@ def main() -> int:
     parser.add_argument("--costs", choices=PROFILES,
                         help="the real suite's profile (default: that of each machine)")
     parser.add_argument("--runs", type=int, help=f"runs of each, at least (default: "
-                        f"{bench_timed.RUNS} in the real suite, else {bench_counted.RUNS})")
+                        f"{timed.RUNS} in the real suite, else {counted.RUNS})")
     parser.add_argument("--skip", metavar="REGEX", help="leave out runs, by 'CASE, CONTENDER'")
     parser.add_argument("--list", action="store_true", help="name the cases, and run none")
     parser.add_argument("--publish", action="store_true",
@@ -102,7 +101,7 @@ def main() -> int:
         return 0
 
     guest.script("deps", "bench")
-    guest.script("series", "import")
+    guest.script("tree/series", "import")
     store = Store(exact=args.publish)
     if args.publish and (PUBLISHED / "runs.csv").exists():
         store.adopt(PUBLISHED / "runs.csv")
@@ -119,9 +118,8 @@ def main() -> int:
 
     # Debian's matplotlib belongs to Debian's Python, which need not be the first on the path.
     python = "/usr/bin/python3" if Path("/usr/bin/python3").exists() else sys.executable
-    subprocess.run([python, str(guest.SCRIPTS / "bench_report.py"),
-                    "publish" if args.publish else "show",
-                    *(case.key for case in cases)], check=True)
+    subprocess.run([python, "-m", "benchmarks.report", "publish" if args.publish else "show",
+                    *(case.key for case in cases)], cwd=guest.SCRIPTS, check=True)
     if not complete:
         print("bench: some runs gave no result; run it again to repeat those", file=sys.stderr)
     return 0 if complete else 1

@@ -7,10 +7,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from statistics import median
 
-import bench_timed
 import guest
-from bench_case import Case, Metrics, Run
-from bench_plan import select
+from benchmarks import timed
+from benchmarks.case import Case, Metrics, Run
+from benchmarks.plan import select
 
 CONTENDERS = ("fair", "affine")
 TITLES = {
@@ -32,7 +32,7 @@ def show(title: str, *cells: str) -> None:
 
 def compare(case: Case) -> list[str]:
     """A cell for each contender, and one for the ratio of their times."""
-    done = {run: metrics for results in bench_timed.boots(case, bench_timed.RUNS, {}, tell)
+    done = {run: metrics for results in timed.boots(case, timed.RUNS, {}, tell)
             for run, metrics in results.items()}
     cells, medians = [], []
     for who in CONTENDERS:
@@ -47,7 +47,7 @@ def compare(case: Case) -> list[str]:
 def main() -> int:
     cases = [replace(select(key, True)[0], contenders=CONTENDERS) for key in TITLES]
     try:
-        bench_timed.machine(cases[0])
+        timed.machine(cases[0])
         print("== Running Debian's programs on 4 nodes of 4 CPUs; this takes a few minutes",
               flush=True)
         with ThreadPoolExecutor(guest.parallelism()) as pool:
@@ -60,7 +60,7 @@ def main() -> int:
     show("", "fair, NUMA balancing on", "SCHED_AFFINE", "time / fair's")
     for title, cells in zip(TITLES.values(), rows):
         show(title, *cells)
-    print(f"\nMedians and ranges of at least {bench_timed.RUNS} runs. 'Local' is the share of cache"
+    print(f"\nMedians and ranges of at least {timed.RUNS} runs. 'Local' is the share of cache"
           " misses that are served\nwithin the node. The kernel and the programs are real. The "
           "times are simulated, with the\nlatencies of a two-socket Xeon. No multi-socket machine "
           "was used.\n'make bench' adds PostgreSQL, and pinning by hand.")

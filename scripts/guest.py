@@ -15,9 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Callable, Optional
 
-import costs
-import devicetree
-import topology
+from vm import costs, devicetree, topology
 
 SCRIPTS = Path(__file__).resolve().parent
 
@@ -26,7 +24,7 @@ MODES = {
     "counted": ["-accel", "tcg,thread=single", "-icount", "shift=0,sleep=off", "-rtc", "clock=vm"],
     # Counted at 4 ns an instruction, for programs that judge by the clock and spin for long.
     "coarse": ["-accel", "tcg,thread=single", "-icount", "shift=2,sleep=off", "-rtc", "clock=vm"],
-    # Counted, in the emulator of scripts/timed. It finds no firmware by itself.
+    # Counted, in the emulator of scripts/vm/timed. It finds no firmware by itself.
     "timed": ["-accel", "tcg,thread=single,timed={costs}", "-icount", "shift=0,sleep=off",
               "-rtc", "clock=vm", "-L", "/usr/share/qemu", "-L", "/usr/share/seabios"],
 }
@@ -73,6 +71,8 @@ class Guest:
     costs: str = "xeon"
     # The options of a -drive to attach as /dev/vda.
     drive: str = ""
+    # Debian's initrd for image. An earlier guest has left all but the job on the drive.
+    initrd: str = ""
 
     @property
     def arch(self) -> str:
@@ -89,12 +89,12 @@ def script(name: str, *args: str) -> str:
 
 @functools.cache
 def build(flavour: str) -> Path:
-    return Path(script("build", flavour))
+    return Path(script("kbuild/build", flavour))
 
 
 @functools.cache
 def emulator() -> str:
-    return script("emulator")
+    return script("vm/emulator")
 
 
 def parallelism() -> int:
@@ -153,21 +153,22 @@ def install(root: Path, source: Path, target: str) -> None:
         shutil.copy(library, root / library[1:])
 
 
-def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
-    root = folder / "root"
+def populate(root: Path, guest: Guest) -> None:
     for name in ("dev", "proc", "sys", "tmp", "tests"):
         (root / name).mkdir(parents=True)
 
     tools = tools_for(guest)
-    install(root, SCRIPTS / "guest-init", "init")
+    install(root, SCRIPTS / "vm/init", "init")
     (root / "etc").mkdir()
     (root / "etc/passwd").write_text("root:x:0:0::/tmp:/bin/sh\nnobody:x:65534:65534::/:/bin/sh\n")
     install(root, busybox(guest.arch), "bin/busybox")
     (root / "bin/sh").symlink_to("busybox")
-    install(root, tools / "affinectl/affinectl", "usr/bin/affinectl")
+    install(root, tools / "selftests/affinectl", "usr/bin/affinectl")
     for program in (tools / "selftests").iterdir():
         if program.is_file():
             shutil.copy(program, root / "tests")
+    install(root, SCRIPTS / "tests/guest", "tests")
+    install(root, SCRIPTS.parent / "Documentation/admin-guide/sched-affine.rst", "extra/guide.rst")
     if guest.mode == "counted":
         shutil.copy(build(guest.flavour) / "halt/halt.ko", root)
     if guest.mode == "timed":
@@ -179,6 +180,16 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
         if not found or not Path(found).exists():
             raise GuestError(f"'{source}' is not on this machine")
         install(root, Path(found), target or (source if "/" in source else f"usr/bin/{source}"))
+
+
+def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
+    root = folder / "root"
+    if guest.initrd:
+        # initramfs-tools reads this after each of its scripts.
+        (root / "conf").mkdir(parents=True)
+        (root / "conf/param.conf").write_text("[ ! -d /root/etc ] || cp /job /root/job\n")
+    else:
+        populate(root, guest)
     if job is not None:
         (root / "job").write_text(job + "\n")
 
@@ -186,6 +197,8 @@ def make_initramfs(guest: Guest, job: Optional[str], folder: Path) -> Path:
     with open(folder / "initramfs", "wb") as archive:
         subprocess.run(["cpio", "--quiet", "-o", "-H", "newc", "-R", "0:0"], cwd=root,
                        input=names.encode(), stdout=archive, check=True)
+        if guest.initrd:
+            archive.write(Path(guest.initrd).read_bytes())
     return folder / "initramfs"
 
 
@@ -218,7 +231,7 @@ def judge(console: list[str], timed_out: bool) -> int:
     if not status or not tainted:
         raise GuestError(f"the guest gave no verdict; its last lines were:\n{tail}")
 
-    expected = (SCRIPTS / "guest-log-allowed").read_text().splitlines()
+    expected = (SCRIPTS / "vm/log-allowed").read_text().splitlines()
     allowed = re.compile("|".join(line for line in expected if line and line[0] != "#"))
     log = [line for line in console if line.startswith("guest: log ") and not allowed.search(line)]
     if log or int(tainted[1]) & ~HARMLESS_TAINTS:
@@ -283,7 +296,7 @@ def main() -> int:
     parser.add_argument("-m", "--mode", choices=MODES, default="parallel")
     parser.add_argument("-c", "--costs", choices=costs.PROFILES, default="xeon",
                         help="the timed mode's profile (default: xeon)")
-    parser.add_argument("-k", "--kernel", default="guest", help="a flavour of scripts/build")
+    parser.add_argument("-k", "--kernel", default="guest", help="a flavour of scripts/kbuild/build")
     parser.add_argument("-i", "--image", default="", help="boot this kernel, not the flavour's")
     parser.add_argument("-a", "--append", default="", help="kernel parameters")
     parser.add_argument("-x", "--extra", action="append", default=[], metavar="PROGRAM",

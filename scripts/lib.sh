@@ -75,6 +75,20 @@ mirrors() {
 	done | grep -E '/debian/?$' || true
 }
 
+# from_trixie PROGRAM [INTERPRETER]: print a folder in which the program of Debian trixie's package
+# of that name runs, with its own libraries.
+from_trixie() {
+	local root libs
+
+	root=$("$REPO/scripts/unpack" trixie amd64 "$1") || return
+	libs=$root/usr/lib/x86_64-linux-gnu
+	mkdir -p "$root/wrapper"
+	printf '#!/bin/sh\nexec "%s" --library-path "%s" %s "%s" "$@"\n' "$libs/ld-linux-x86-64.so.2" \
+		"$libs" "${2:+\"$root/usr/bin/$2\"}" "$root/usr/bin/$1" >"$root/wrapper/$1"
+	chmod +x "$root/wrapper/$1"
+	echo "$root/wrapper"
+}
+
 # release_of DIR: the version of the kernel source there, as its tarball is named.
 release_of() {
 	awk -F ' *= *' '/^(VERSION|PATCHLEVEL|SUBLEVEL|EXTRAVERSION) *=/ { v[$1] = $2 }

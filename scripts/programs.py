@@ -12,9 +12,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-import costs
 import guest
-import topology
+from vm import costs, topology
 
 SUITE = guest.SCRIPTS / "suite"
 

@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import guest
-from test_plan import PARTS, Part
+from tests.plan import PARTS, Part
 
 LOGS = guest.SCRIPTS.parent / "out/test"
 
@@ -35,7 +35,7 @@ class Tally:
         notes = "".join(f"\n        {note}" for note in self.notes if verdict != "passed")
         print(f"{verdict:8}{self.part.name}: {what}{notes}", flush=True)
         if verdict != "passed":
-            reasons = "".join(f"\n        {note}" for note in self.notes if "FAILED" in note)
+            reasons = "".join(f"\n        {note}" for note in self.notes if ":Expected " in note)
             self.trouble.append(f"{verdict:8}{self.part.name}: {what}{reasons}")
         self.notes = []
 

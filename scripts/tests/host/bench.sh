@@ -21,13 +21,13 @@ too_many_cpus_are_named() {
 }
 
 failed_download_is_named() {
-	ends_with 'no Debian mirror .* gave qemu_7' scripts/emulator
+	ends_with 'no Debian mirror .* gave qemu_7' scripts/vm/emulator
 }
 
 damaged_source_is_not_built() {
 	mkdir -p ../debian/pool/main/q/qemu
 	echo damage >../debian/pool/main/q/qemu/qemu_7.2+dfsg.orig.tar.xz
-	refuses 'does not have the checksum' scripts/emulator
+	refuses 'does not have the checksum' scripts/vm/emulator
 	[ ! -e ../cache/qemu ]
 }
 
@@ -46,8 +46,8 @@ missing_package_is_named() {
 runs() {
 	PYTHONPATH=scripts python3 - "$@" <<-'END'
 		import sys
-		from bench_case import Case, Run
-		from bench_timed import next_runs
+		from benchmarks.case import Case, Run
+		from benchmarks.timed import next_runs
 		case = Case("row", "name", "", 0)
 		times = {"affine": [1] * 5 if sys.argv[1:] else [], "fair": sys.argv[1:]}
 		done = {Run(case, who, number): {"time_s": float(time)}

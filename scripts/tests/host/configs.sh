@@ -6,8 +6,8 @@
 
 # shellcheck source=scripts/tests/host/lib.sh
 . "$(dirname "$0")/lib.sh"
-# shellcheck source=scripts/kbuild.sh
-. "$REPO/scripts/kbuild.sh"
+# shellcheck source=scripts/kbuild/lib.sh
+. "$REPO/scripts/kbuild/lib.sh"
 
 # What each changes in the guest's configuration. No 32-bit x86 has NUMA.
 declare -A variants=(
@@ -66,7 +66,7 @@ builds() {
 
 [ $# -gt 0 ] || set -- "${!variants[@]}"
 "$REPO/scripts/deps" build
-"$REPO/scripts/series" import
+"$REPO/scripts/tree/series" import
 lock scratch
 worktree "$src" affine
 

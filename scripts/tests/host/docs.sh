@@ -35,7 +35,7 @@ abi_file_parses() {
 }
 
 "$REPO/scripts/deps" docs
-"$REPO/scripts/series" import
+"$REPO/scripts/tree/series" import
 
 echo 1..2
 verdict pages_build pages_build

@@ -7,8 +7,8 @@
 
 # shellcheck source=scripts/tests/host/lib.sh
 . "$(dirname "$0")/lib.sh"
-# shellcheck source=scripts/kbuild.sh
-. "$REPO/scripts/kbuild.sh"
+# shellcheck source=scripts/kbuild/lib.sh
+. "$REPO/scripts/kbuild/lib.sh"
 
 src=$WORK/each-patch
 arch=arm64
@@ -42,7 +42,7 @@ boots_with() {
 }
 
 "$REPO/scripts/deps" build arm64
-"$REPO/scripts/series" import
+"$REPO/scripts/tree/series" import
 lock each-patch
 mapfile -t commits < <(git -C "$TREE" rev-list --reverse base..affine -- kernel mm include)
 

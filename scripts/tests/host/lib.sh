@@ -40,7 +40,7 @@ small_tree() {
 	git -C "$TREE" diff --name-only --diff-filter=M base affine |
 		xargs git -C "$TREE" archive base -- .gitattributes Makefile COPYING CREDITS Kbuild README \
 			arch/x86/Kbuild drivers/Makefile ipc/Makefile lib/Makefile \
-			scripts/get_maintainer.pl |
+			scripts/{get_maintainer.pl,checkpatch.pl,spelling.txt,const_structs.checkpatch} |
 		tar -x -C "$1"
 }
 
@@ -80,7 +80,7 @@ in_sandbox() {
 run_in_sandboxes() {
 	local name
 
-	"$REPO/scripts/series" import
+	"$REPO/scripts/tree/series" import
 	sandboxes=$(mktemp -d)
 	trap 'rm -rf "$sandboxes"' EXIT
 	small_tree "$sandboxes/linux"

@@ -21,7 +21,7 @@ is_on_the_new_base() {
 	grep -q "^sha256=$(sha256sum <"$pool/linux_99.1.1.orig.tar.xz" | cut -c1-64)" patches/base
 	commit_all ../linux
 	git -C ../linux am -q "$PWD"/patches/*.patch
-	says agree scripts/series check
+	says agree scripts/tree/series check
 }
 
 clean_move_is_one_command() {

@@ -11,7 +11,7 @@ partial_download_is_completed() {
 
 	mkdir -p ../cache/dl
 	head -c 5000 "${tarball[0]}" >"../cache/dl/${tarball[0]##*/}.part"
-	cmp "$(scripts/fetch linux)" "${tarball[0]}"
+	cmp "$(scripts/tree/fetch linux)" "${tarball[0]}"
 }
 
 broken_connection_keeps_the_download() {
@@ -22,17 +22,17 @@ broken_connection_keeps_the_download() {
 		exit 18
 	END
 	chmod +x ../bin/curl
-	PATH=$sandbox/bin:$PATH refuses 'broke off' scripts/fetch linux
+	PATH=$sandbox/bin:$PATH refuses 'broke off' scripts/tree/fetch linux
 	[ -s ../cache/dl/"$(basename "$pool"/*)".part ]
 }
 
 damaged_download_is_replaced() {
 	local file
 
-	file=$(scripts/fetch linux)
+	file=$(scripts/tree/fetch linux)
 	echo damage >"$file"
 	echo damage >"$file.part"
-	cmp "$(scripts/fetch linux)" "$pool"/*
+	cmp "$(scripts/tree/fetch linux)" "$pool"/*
 }
 
 wrong_checksum_is_refused() {
@@ -44,7 +44,7 @@ wrong_checksum_is_refused() {
 export_changes_nothing() {
 	make import export
 	diff -r -x base patches "$REPO/patches"
-	says agree scripts/series check
+	says agree scripts/tree/series check
 }
 
 export_needs_a_tree() {
@@ -81,7 +81,7 @@ own_tree_is_copied_and_not_changed() {
 	commit_all ../linux
 	rm "$pool"/*
 	make import KERNEL_SRC=../linux
-	[ -f "$(KERNEL_SRC=../linux scripts/series path)/kernel/sched/affine/class.c" ]
+	[ -f "$(KERNEL_SRC=../linux scripts/tree/series path)/kernel/sched/affine/class.c" ]
 	[ ! -e ../linux/kernel/sched/affine ]
 	refuses 'neither a kernel tree nor a tarball' make import KERNEL_SRC=../debian
 }

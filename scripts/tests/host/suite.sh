@@ -10,8 +10,8 @@
 boot() {
 	PYTHONPATH=$REPO/scripts python3 - "$*" <<-'END'
 		import sys
-		from bench_case import Case, Run
-		from bench_timed import boot
+		from benchmarks.case import Case, Run
+		from benchmarks.timed import boot
 		run = Run(Case("row", "name", sys.argv[1], 0, topology="2x2", costs="xeon"), "affine", 1)
 		print(boot([run], lambda *_: None)[run])
 	END

@@ -7,12 +7,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "lib/test.h"
+#include "fixture.h"
 
-static int last_node(void)
-{
-	return topo.node[topo.nr_nodes - 1];
-}
+AFFINE_FIXTURE(abi, NULL);
 
 static struct attr naming(int node, int home_flags)
 {
@@ -30,7 +27,7 @@ static struct attr attr_of(pid_t pid)
 	struct attr attr;
 
 	memset(&attr, 0xff, sizeof(attr));
-	CHECK_EQ(get_attr(pid, &attr), 0);
+	EXPECT_EQ(get_attr(pid, &attr), 0);
 	return attr;
 }
 
@@ -39,167 +36,166 @@ static pid_t start_sleeper(void)
 	pid_t pid = fork();
 
 	if (!pid)
-		for (;;)
-			pause();
+		sleep_for_ever();
 	return pid;
 }
 
-static void both_calls_enter_without_privilege(void)
+TEST_F(abi, both_calls_enter_without_privilege)
 {
 	struct sched_param param = {};
 
 	become_nobody();
-	CHECK_EQ(sched_setscheduler(0, POLICY_AFFINE, &param), 0);
-	CHECK_EQ(sched_getscheduler(0), POLICY_AFFINE);
-	CHECK_EQ(set_policy(0, SCHED_OTHER, 0), 0);
-	CHECK_EQ(set_policy(0, POLICY_AFFINE, 0), 0);
-	CHECK_EQ(attr_of(0).policy, POLICY_AFFINE);
-	CHECK_EQ(attr_of(0).size, 64);
+	EXPECT_EQ(sched_setscheduler(0, POLICY_AFFINE, &param), 0);
+	EXPECT_EQ(sched_getscheduler(0), POLICY_AFFINE);
+	EXPECT_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	EXPECT_EQ(set_policy(0, POLICY_AFFINE, 0), 0);
+	EXPECT_EQ(attr_of(0).policy, POLICY_AFFINE);
+	EXPECT_EQ(attr_of(0).size, 64);
 }
 
-static void priority_is_zero(void)
+TEST_F(abi, priority_is_zero)
 {
 	struct sched_param param = { .sched_priority = 1 };
 
-	CHECK_EQ(sched_get_priority_min(POLICY_AFFINE), 0);
-	CHECK_EQ(sched_get_priority_max(POLICY_AFFINE), 0);
-	CHECK(sched_setscheduler(0, POLICY_AFFINE, &param) && errno == EINVAL);
+	EXPECT_EQ(sched_get_priority_min(POLICY_AFFINE), 0);
+	EXPECT_EQ(sched_get_priority_max(POLICY_AFFINE), 0);
+	EXPECT_TRUE(sched_setscheduler(0, POLICY_AFFINE, &param) && errno == EINVAL);
 }
 
-static void nice_and_slice_work_as_usual(void)
+TEST_F(abi, nice_and_slice_work_as_usual)
 {
 	struct attr attr = { .size = 48, .policy = POLICY_AFFINE, .nice = 7, .runtime = 5 * MSEC };
 	struct rlimit none = {};
 
 	setrlimit(RLIMIT_NICE, &none);
 	become_nobody();
-	CHECK_EQ(set_attr(0, &attr), 0);
-	CHECK_EQ(attr_of(0).nice, 7);
-	CHECK_EQ(attr_of(0).runtime, 5 * MSEC);
-	CHECK_EQ(set_policy(0, POLICY_AFFINE, 6), EPERM);
+	EXPECT_EQ(set_attr(0, &attr), 0);
+	EXPECT_EQ(attr_of(0).nice, 7);
+	EXPECT_EQ(attr_of(0).runtime, 5 * MSEC);
+	EXPECT_EQ(set_policy(0, POLICY_AFFINE, 6), EPERM);
 }
 
-static void home_starts_where_the_task_runs(void)
+TEST_F(abi, home_starts_where_the_task_runs)
 {
-	pin_to_node(0, last_node());
+	pin_to_node(0, LAST);
 	enter_class();
-	CHECK_EQ(home_of(0), last_node());
-	CHECK_EQ(attr_of(0).home_flags, 0);
+	EXPECT_EQ(home_of(0), LAST);
+	EXPECT_EQ(attr_of(0).home_flags, 0);
 }
 
-static void home_is_kept_without_the_flag(void)
+TEST_F(abi, home_is_kept_without_the_flag)
 {
 	struct sched_param param = {};
 	struct attr attr;
 
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
-	CHECK_EQ(set_policy(0, POLICY_AFFINE, 1), 0);
-	CHECK_EQ(setpriority(PRIO_PROCESS, 0, 2), 0);
-	CHECK_EQ(sched_setparam(0, &param), 0);
-	CHECK_EQ(sched_setscheduler(0, POLICY_AFFINE, &param), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_policy(0, POLICY_AFFINE, 1), 0);
+	EXPECT_EQ(setpriority(PRIO_PROCESS, 0, 2), 0);
+	EXPECT_EQ(sched_setparam(0, &param), 0);
+	EXPECT_EQ(sched_setscheduler(0, POLICY_AFFINE, &param), 0);
 
 	/* Get, then set, by a new program and by an old one. */
 	attr = attr_of(0);
-	CHECK_EQ(attr.flags, 0);
+	EXPECT_EQ(attr.flags, 0);
 	attr.nice++;
 	attr.home = INT_MAX;
-	CHECK_EQ(set_attr(0, &attr), 0);
-	CHECK_EQ(syscall(SYS_sched_getattr, 0, &attr, 56, 0), 0);
-	CHECK_EQ(attr.size, 56);
-	CHECK_EQ(set_attr(0, &attr), 0);
+	EXPECT_EQ(set_attr(0, &attr), 0);
+	EXPECT_EQ(syscall(SYS_sched_getattr, 0, &attr, 56, 0), 0);
+	EXPECT_EQ(attr.size, 56);
+	EXPECT_EQ(set_attr(0, &attr), 0);
 
-	CHECK_EQ(home_of(0), last_node());
-	CHECK_EQ(attr_of(0).home_flags, HOME_FIXED);
+	EXPECT_EQ(home_of(0), LAST);
+	EXPECT_EQ(attr_of(0).home_flags, HOME_FIXED);
 }
 
-static void minus_one_fixes_and_releases(void)
+TEST_F(abi, minus_one_fixes_and_releases)
 {
-	CHECK_EQ(set_home(0, -1, HOME_FIXED), 0);
-	CHECK(home_of(0) >= 0);
-	CHECK_EQ(attr_of(0).home_flags, HOME_FIXED);
+	EXPECT_EQ(set_home(0, -1, HOME_FIXED), 0);
+	EXPECT_GE(home_of(0), 0);
+	EXPECT_EQ(attr_of(0).home_flags, HOME_FIXED);
 
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
-	CHECK_EQ(set_home(0, -1, 0), 0);
-	CHECK_EQ(home_of(0), last_node());
-	CHECK_EQ(attr_of(0).home_flags, 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, -1, 0), 0);
+	EXPECT_EQ(home_of(0), LAST);
+	EXPECT_EQ(attr_of(0).home_flags, 0);
 }
 
-static void keep_flags_change_only_the_home(void)
+TEST_F(abi, keep_flags_change_only_the_home)
 {
-	struct attr attr = naming(last_node(), HOME_FIXED);
+	struct attr attr = naming(LAST, HOME_FIXED);
 
 	attr.flags |= FLAG_KEEP_PARAMS;
-	CHECK_EQ(set_attr(0, &attr), EINVAL);
+	EXPECT_EQ(set_attr(0, &attr), EINVAL);
 	attr.flags |= FLAG_KEEP_POLICY;
-	CHECK_EQ(set_attr(0, &attr), EINVAL);
+	EXPECT_EQ(set_attr(0, &attr), EINVAL);
 
-	CHECK_EQ(set_policy(0, POLICY_AFFINE, 3), 0);
+	EXPECT_EQ(set_policy(0, POLICY_AFFINE, 3), 0);
 	attr.policy = SCHED_BATCH;
-	CHECK_EQ(set_attr(0, &attr), 0);
-	CHECK_EQ(home_of(0), last_node());
-	CHECK_EQ(attr_of(0).nice, 3);
+	EXPECT_EQ(set_attr(0, &attr), 0);
+	EXPECT_EQ(home_of(0), LAST);
+	EXPECT_EQ(attr_of(0).nice, 3);
 }
 
-static void bad_homes_are_refused(void)
+TEST_F(abi, bad_homes_are_refused)
 {
 	static const int nodes[] = { -2, INT_MIN, 1024, 1025, INT_MAX };
 	struct attr attr;
 
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 
 	for (size_t i = 0; i < ARRAY_SIZE(nodes); i++)
-		CHECK_EQ(set_home(0, nodes[i], 0), EINVAL);
+		EXPECT_EQ(set_home(0, nodes[i], 0), EINVAL);
 	for (int node = 0; node < MAX_NODES; node++)
 		if (!topo.cpus_on[node])
-			CHECK_EQ(set_home(0, node, 0), EINVAL);
+			EXPECT_EQ(set_home(0, node, 0), EINVAL);
 	for (int bit = 2; bit < 32; bit++)
-		CHECK_EQ(set_home(0, -1, 1U << bit), EINVAL);
+		EXPECT_EQ(set_home(0, -1, 1U << bit), EINVAL);
 
-	attr = naming(topo.node[0], 0);
+	attr = naming(FIRST, 0);
 	for (attr.size = 48; attr.size < 64; attr.size++)
-		CHECK_EQ(set_attr(0, &attr), EINVAL);
+		EXPECT_EQ(set_attr(0, &attr), EINVAL);
 
 	for (attr.policy = 0; attr.policy < POLICY_AFFINE; attr.policy++) {
 		if (attr.policy == SCHED_OTHER || attr.policy == SCHED_BATCH ||
 		    attr.policy == SCHED_IDLE)
-			CHECK_EQ(set_attr(0, &attr), EINVAL);
+			EXPECT_EQ(set_attr(0, &attr), EINVAL);
 	}
 
-	CHECK_EQ(home_of(0), last_node());
-	CHECK_EQ(attr_of(0).home_flags, HOME_FIXED);
+	EXPECT_EQ(home_of(0), LAST);
+	EXPECT_EQ(attr_of(0).home_flags, HOME_FIXED);
 }
 
-static void home_needs_an_allowed_cpu(void)
+TEST_F(abi, home_needs_an_allowed_cpu)
 {
 	need_nodes(2);
-	pin_to_node(0, topo.node[0]);
-	CHECK_EQ(set_home(0, topo.node[1], 0), EINVAL);
-	CHECK_EQ(sched_getscheduler(0), SCHED_OTHER);
-	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
+	pin_to_node(0, FIRST);
+	EXPECT_EQ(set_home(0, SECOND, 0), EINVAL);
+	EXPECT_EQ(sched_getscheduler(0), SCHED_OTHER);
+	EXPECT_EQ(set_home(0, FIRST, 0), 0);
 }
 
-static void other_policies_read_zeroes(void)
+TEST_F(abi, other_policies_read_zeroes)
 {
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
-	CHECK_EQ(set_policy(0, SCHED_BATCH, 0), 0);
-	CHECK_EQ(attr_of(0).home, 0);
-	CHECK_EQ(attr_of(0).home_flags, 0);
-	CHECK_EQ(task_stat(0, "home_fixed"), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_policy(0, SCHED_BATCH, 0), 0);
+	EXPECT_EQ(attr_of(0).home, 0);
+	EXPECT_EQ(attr_of(0).home_flags, 0);
+	EXPECT_EQ(task_stat(0, "home_fixed"), 0);
 
 	enter_class();
-	CHECK_EQ(attr_of(0).home_flags, 0);
+	EXPECT_EQ(attr_of(0).home_flags, 0);
 }
 
-static void home_is_not_in_the_affinity_mask(void)
+TEST_F(abi, home_is_not_in_the_affinity_mask)
 {
 	cpu_set_t set;
 
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	sched_getaffinity(0, sizeof(set), &set);
-	CHECK_EQ(CPU_COUNT(&set), topo.nr_cpus);
+	EXPECT_EQ(CPU_COUNT(&set), topo.nr_cpus);
 }
 
-static void naming_for_another_needs_ptrace_access(void)
+TEST_F(abi, naming_for_another_needs_ptrace_access)
 {
 	pid_t root, open, closed;
 
@@ -210,72 +206,72 @@ static void naming_for_another_needs_ptrace_access(void)
 	prctl(PR_SET_DUMPABLE, 0);
 	closed = start_sleeper();
 
-	CHECK_EQ(set_policy(root, POLICY_AFFINE, 0), EPERM);
-	CHECK_EQ(set_home(root, last_node(), 0), EPERM);
-	CHECK_EQ(set_home(open, last_node(), 0), 0);
-	CHECK_EQ(home_of(open), last_node());
-	CHECK_EQ(set_home(closed, last_node(), 0), EPERM);
-	CHECK_EQ(sched_getscheduler(closed), SCHED_OTHER);
-	CHECK_EQ(set_policy(closed, POLICY_AFFINE, 0), 0);
-	CHECK_EQ(set_home(0, last_node(), 0), 0);
+	EXPECT_EQ(set_policy(root, POLICY_AFFINE, 0), EPERM);
+	EXPECT_EQ(set_home(root, LAST, 0), EPERM);
+	EXPECT_EQ(set_home(open, LAST, 0), 0);
+	EXPECT_EQ(home_of(open), LAST);
+	EXPECT_EQ(set_home(closed, LAST, 0), EPERM);
+	EXPECT_EQ(sched_getscheduler(closed), SCHED_OTHER);
+	EXPECT_EQ(set_policy(closed, POLICY_AFFINE, 0), 0);
+	EXPECT_EQ(set_home(0, LAST, 0), 0);
 }
 
-static void kernel_threads_are_refused(void)
+TEST_F(abi, kernel_threads_are_refused)
 {
 	need_root();
 	if (read_value("Kthread", "/proc/2/status") != 1)
 		skip("needs the initial pid namespace");
 
-	CHECK_EQ(set_home(2, last_node(), 0), EINVAL);
-	CHECK_EQ(set_policy(2, POLICY_AFFINE, 0), EINVAL);
+	EXPECT_EQ(set_home(2, LAST, 0), EINVAL);
+	EXPECT_EQ(set_policy(2, POLICY_AFFINE, 0), EINVAL);
 	enter_class();
 }
 
-static void fixed_home_is_inherited(void)
+TEST_F(abi, fixed_home_is_inherited)
 {
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 
 	for (enum job_start how = BY_EXEC; how <= BY_THREAD; how++)
 		jobs_start(3, &(struct job_spec){ .start = how, .bytes = MIB / 4 });
 	jobs_wait_ready();
 
 	for_each_job(job) {
-		CHECK_EQ(home_of(job->tid), last_node());
-		CHECK_EQ(attr_of(job->tid).home_flags, HOME_FIXED);
+		EXPECT_EQ(home_of(job->tid), LAST);
+		EXPECT_EQ(attr_of(job->tid).home_flags, HOME_FIXED);
 	}
 }
 
 static void child_is_together(void)
 {
-	CHECK_EQ(attr_of(0).home_flags, HOME_TOGETHER);
-	CHECK_EQ(task_stat(0, "group"), task_stat(getppid(), "group"));
+	EXPECT_EQ(attr_of(0).home_flags, HOME_TOGETHER);
+	EXPECT_EQ(task_stat(0, "group"), task_stat(getppid(), "group"));
 }
 
-static void together_is_inherited_until_it_is_cleared(void)
+TEST_F(abi, together_is_inherited_until_it_is_cleared)
 {
-	CHECK(task_says(0, "group", "-1"));
-	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
-	CHECK(task_stat(0, "group") > 0);
+	EXPECT_TRUE(task_says(0, "group", "-1"));
+	EXPECT_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	EXPECT_GT(task_stat(0, "group"), 0);
 	start_sleeper();
 	in_child(child_is_together);
 
-	CHECK_EQ(set_home(0, -1, 0), 0);
-	CHECK_EQ(attr_of(start_sleeper()).home_flags, 0);
-	CHECK_EQ(set_policy(0, SCHED_OTHER, 0), 0);
-	CHECK(task_says(0, "group", "-1"));
+	EXPECT_EQ(set_home(0, -1, 0), 0);
+	EXPECT_EQ(attr_of(start_sleeper()).home_flags, 0);
+	EXPECT_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	EXPECT_TRUE(task_says(0, "group", "-1"));
 }
 
-static void together_does_not_release_a_fixed_home(void)
+TEST_F(abi, together_does_not_release_a_fixed_home)
 {
-	CHECK_EQ(set_home(0, last_node(), HOME_FIXED), 0);
-	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), EINVAL);
-	CHECK_EQ(set_home(0, -1, HOME_FIXED | HOME_TOGETHER), 0);
-	CHECK_EQ(attr_of(0).home_flags, HOME_FIXED | HOME_TOGETHER);
-	CHECK_EQ(home_of(0), last_node());
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, -1, HOME_TOGETHER), EINVAL);
+	EXPECT_EQ(set_home(0, -1, HOME_FIXED | HOME_TOGETHER), 0);
+	EXPECT_EQ(attr_of(0).home_flags, HOME_FIXED | HOME_TOGETHER);
+	EXPECT_EQ(home_of(0), LAST);
 }
 
 /* Placement would never choose that node, which is full. */
-static void named_home_survives_exec(void)
+TEST_F(abi, named_home_survives_exec)
 {
 	char line[32];
 
@@ -283,34 +279,34 @@ static void named_home_survives_exec(void)
 
 	/* The balancer is free to move a small task from there, if the exec is slow to come. */
 	set_tunable("balance_interval_ms", 0);
-	jobs_start_fixed(topo.cpus_on[topo.node[1]], topo.node[1]);
+	jobs_start_fixed(topo.cpus_on[SECOND], SECOND);
 	jobs_wait_ready();
 
-	CHECK_EQ(set_home(0, topo.node[1], 0), 0);
-	CHECK(home_of(job_start(&(struct job_spec){ .start = BY_FORK })->tid) != topo.node[1]);
+	EXPECT_EQ(set_home(0, SECOND, 0), 0);
+	EXPECT_NE(home_of(job_start(&(struct job_spec){ .start = BY_FORK })->tid), SECOND);
 
-	snprintf(line, sizeof(line), "home %d", topo.node[1]);
+	snprintf(line, sizeof(line), "home %d", SECOND);
 	execlp("grep", "grep", "-qx", line, "/proc/self/sched_affine", NULL);
 	skip("needs grep");
 }
 
 static void child_is_reset(void)
 {
-	CHECK_EQ(sched_getscheduler(0), SCHED_OTHER);
-	CHECK_EQ(attr_of(0).nice, 19);
-	CHECK_EQ(attr_of(0).home_flags, 0);
-	CHECK(task_says(0, "home", "-1"));
+	EXPECT_EQ(sched_getscheduler(0), SCHED_OTHER);
+	EXPECT_EQ(attr_of(0).nice, 19);
+	EXPECT_EQ(attr_of(0).home_flags, 0);
+	EXPECT_TRUE(task_says(0, "home", "-1"));
 }
 
-static void reset_on_fork_keeps_positive_nice(void)
+TEST_F(abi, reset_on_fork_keeps_positive_nice)
 {
-	struct attr attr = naming(last_node(), HOME_FIXED);
+	struct attr attr = naming(LAST, HOME_FIXED);
 
 	attr.flags |= FLAG_RESET_ON_FORK;
 	attr.nice = 19;
-	CHECK_EQ(set_attr(0, &attr), 0);
+	EXPECT_EQ(set_attr(0, &attr), 0);
 	in_child(child_is_reset);
-	CHECK_EQ(home_of(0), last_node());
+	EXPECT_EQ(home_of(0), LAST);
 }
 
 static uint64_t mostly(unsigned int *seed, uint64_t likely)
@@ -321,7 +317,7 @@ static uint64_t mostly(unsigned int *seed, uint64_t likely)
 }
 
 /* $SEED repeats a run. */
-static void random_requests_fail_cleanly(void)
+TEST_F(abi, random_requests_fail_cleanly)
 {
 	unsigned int seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 0) : now_ns();
 	static struct { struct attr attr; char tail[8192]; } buf;
@@ -344,7 +340,7 @@ static void random_requests_fail_cleanly(void)
 			.nice = mostly(&seed, before.nice),
 			.priority = mostly(&seed, 0),
 			.runtime = mostly(&seed, 0),
-			.home = mostly(&seed, rand_r(&seed) % (last_node() + 4) - 2),
+			.home = mostly(&seed, rand_r(&seed) % (LAST + 4) - 2),
 			.home_flags = mostly(&seed, rand_r(&seed) % 4),
 		};
 		buf.tail[rand_r(&seed) % 2] = mostly(&seed, 0);
@@ -356,39 +352,12 @@ static void random_requests_fail_cleanly(void)
 		refused += !!error;
 		homes += !error && (buf.attr.flags & FLAG_HOME_NODE);
 
-		CHECK(!error || error == EINVAL || error == EPERM || error == E2BIG ||
-		      error == EOPNOTSUPP);
-		CHECK(!error || !memcmp(&before, &after, sizeof(after)));
-		CHECK(after.policy != POLICY_AFFINE || topo.cpus_on[after.home % MAX_NODES]);
+		EXPECT_TRUE(!error || error == EINVAL || error == EPERM || error == E2BIG ||
+			    error == EOPNOTSUPP);
+		EXPECT_TRUE(!error || !memcmp(&before, &after, sizeof(after)));
+		EXPECT_TRUE(after.policy != POLICY_AFFINE || topo.cpus_on[after.home % MAX_NODES]);
 	}
 
-	CHECK_MIN("homes set", homes, 50);
-	CHECK_MIN("requests refused", refused, 50);
-}
-
-static const struct test tests[] = {
-	CASE(both_calls_enter_without_privilege, NULL),
-	CASE(priority_is_zero, NULL),
-	CASE(nice_and_slice_work_as_usual, NULL),
-	CASE(home_starts_where_the_task_runs, NULL),
-	CASE(home_is_kept_without_the_flag, NULL),
-	CASE(minus_one_fixes_and_releases, NULL),
-	CASE(keep_flags_change_only_the_home, NULL),
-	CASE(bad_homes_are_refused, NULL),
-	CASE(home_needs_an_allowed_cpu, NULL),
-	CASE(other_policies_read_zeroes, NULL),
-	CASE(home_is_not_in_the_affinity_mask, NULL),
-	CASE(naming_for_another_needs_ptrace_access, NULL),
-	CASE(kernel_threads_are_refused, NULL),
-	CASE(fixed_home_is_inherited, NULL),
-	CASE(together_is_inherited_until_it_is_cleared, NULL),
-	CASE(together_does_not_release_a_fixed_home, NULL),
-	CASE(named_home_survives_exec, "placement=0"),
-	CASE(reset_on_fork_keeps_positive_nice, NULL),
-	CASE(random_requests_fail_cleanly, NULL),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_MIN("homes set", homes, 50);
+	EXPECT_MIN("requests refused", refused, 50);
 }

@@ -6,7 +6,9 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include "lib/memory.h"
+#include "fixture.h"
+
+AFFINE_FIXTURE(all, NULL);
 
 #define KTHREADD	2
 
@@ -26,7 +28,7 @@ static pid_t start_sleeper(int policy)
 
 	while (!pid)
 		pause();
-	CHECK_EQ(set_policy(pid, policy, 0), 0);
+	EXPECT_EQ(set_policy(pid, policy, 0), 0);
 	return pid;
 }
 
@@ -41,7 +43,7 @@ static int name_home(pid_t tid, int node, int flags)
 	});
 }
 
-static void only_normal_user_tasks_get_a_home(void)
+TEST_F(all, only_normal_user_tasks_get_a_home)
 {
 	static const int policies[] = { SCHED_OTHER, SCHED_BATCH, SCHED_IDLE, SCHED_FIFO };
 	pid_t old[ARRAY_SIZE(policies)], affine;
@@ -52,76 +54,77 @@ static void only_normal_user_tasks_get_a_home(void)
 		old[i] = start_sleeper(policies[i]);
 	switch_all(true);
 
-	CHECK(!has_home(KTHREADD));
+	EXPECT_FALSE(has_home(KTHREADD));
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
 		bool normal = policies[i] == SCHED_OTHER || policies[i] == SCHED_BATCH;
 		pid_t new = start_sleeper(policies[i]);
 		struct attr attr;
 
-		CHECK_EQ(has_home(old[i]), normal);
-		CHECK_EQ(has_home(new), normal);
-		CHECK_EQ(get_attr(old[i], &attr), 0);
-		CHECK_EQ(attr.policy, policies[i]);
-		CHECK(!attr.flags && !attr.home && !attr.home_flags);
+		EXPECT_EQ(has_home(old[i]), normal);
+		EXPECT_EQ(has_home(new), normal);
+		EXPECT_EQ(get_attr(old[i], &attr), 0);
+		EXPECT_EQ(attr.policy, policies[i]);
+		EXPECT_TRUE(!attr.flags && !attr.home && !attr.home_flags);
 
-		CHECK_EQ(set_policy(new, SCHED_OTHER, 0), 0);
-		CHECK(has_home(new));
+		EXPECT_EQ(set_policy(new, SCHED_OTHER, 0), 0);
+		EXPECT_TRUE(has_home(new));
 	}
 
 	switch_all(false);
 	for (size_t i = 0; i < ARRAY_SIZE(policies); i++) {
-		CHECK(!has_home(old[i]));
-		CHECK_EQ(sched_getscheduler(old[i]), policies[i]);
+		EXPECT_FALSE(has_home(old[i]));
+		EXPECT_EQ(sched_getscheduler(old[i]), policies[i]);
 	}
-	CHECK(has_home(affine));
+	EXPECT_TRUE(has_home(affine));
 }
 
-static void jobs_spread_and_run_at_home(void)
+TEST_F(all, jobs_spread_and_run_at_home)
 {
 	int homed[MAX_NODES] = {};
 
 	need_even_nodes(2, 1);
 	switch_all(true);
-	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_settle(topo.nr_cpus, &hog);
 	jobs_measure(500);
 
 	for_each_job(job) {
 		int home = task_stat(job->tid, "home");
 
-		CHECK_EQ(sched_getscheduler(job->tid), SCHED_OTHER);
-		CHECK(home >= 0 && node_pct(job, home) >= 90);
+		EXPECT_EQ(sched_getscheduler(job->tid), SCHED_OTHER);
+		EXPECT_TRUE(home >= 0 && node_pct(job, home) >= 90);
 		homed[home < 0 ? 0 : home]++;
 	}
 	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_EQ(homed[topo.node[i]], topo.cpus_on[topo.node[i]]);
+		EXPECT_EQ(homed[topo.node[i]], topo.cpus_on[topo.node[i]]);
 }
 
-static void named_home_draws_the_memory_and_keeps_the_policy(void)
+TEST_F(all, named_home_draws_the_memory_and_keeps_the_policy)
 {
 	struct area area;
 
 	need_nodes(2);
 	set_numa_balancing(0);
-	CHECK_EQ(set_policy(0, SCHED_BATCH, 5), 0);
+	EXPECT_EQ(set_policy(0, SCHED_BATCH, 5), 0);
 	pin_to_node(0, FIRST);
 	area_create(&area, 16 * MIB);
 	switch_all(true);
 	unpin(0);
-	CHECK_EQ(task_stat(0, "home"), FIRST);
+	EXPECT_EQ(task_stat(0, "home"), FIRST);
 
-	CHECK_EQ(name_home(0, LAST, HOME_FIXED), 0);
-	CHECK_ARRIVES(&area, LAST, 3000);
-	CHECK_EQ(sched_getscheduler(0), SCHED_BATCH);
-	CHECK_EQ(getpriority(PRIO_PROCESS, 0), 5);
-	CHECK_EQ(task_stat(0, "last_change"), FIRST);
-	CHECK_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 1);
+	EXPECT_EQ(name_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_ARRIVES(&area, LAST, 3000);
+	EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
+	EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 5);
+	EXPECT_EQ(task_stat(0, "last_change"), FIRST);
+	EXPECT_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 1);
 
-	CHECK(!sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){}));
-	CHECK_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 0);
+	EXPECT_FALSE(sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK,
+					&(struct sched_param){}));
+	EXPECT_EQ(task_stat(start_sleeper(SCHED_OTHER), "home_fixed"), 0);
 }
 
 /* Two unmerged series give flag 0x80 and the bytes from 56 on their own meaning. */
-static void requests_for_other_kernels_are_refused(void)
+TEST_F(all, requests_for_other_kernels_are_refused)
 {
 	struct {
 		struct attr attr;
@@ -132,25 +135,25 @@ static void requests_for_other_kernels_are_refused(void)
 
 	need_nodes(2);
 	switch_all(true);
-	CHECK_EQ(name_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(name_home(0, LAST, HOME_FIXED), 0);
 
 	/* A latency nice value or a type of hint that is also the number of a node. */
 	request.attr.home = FIRST;
 	for (size_t i = 0; i < 2 * ARRAY_SIZE(sizes); i++) {
 		request.attr.size = sizes[i / 2];
 		request.attr.flags ^= FLAG_KEEP_POLICY | FLAG_KEEP_PARAMS;
-		CHECK(syscall(SYS_sched_setattr, 0, &request, 0) && errno == EINVAL);
+		EXPECT_TRUE(syscall(SYS_sched_setattr, 0, &request, 0) && errno == EINVAL);
 	}
 
 	request.attr.policy = POLICY_AFFINE;
 	request.qos_value = 1;
-	CHECK(syscall(SYS_sched_setattr, 0, &request, 0) && errno == E2BIG);
-	CHECK_EQ(task_stat(0, "home"), LAST);
+	EXPECT_TRUE(syscall(SYS_sched_setattr, 0, &request, 0) && errno == E2BIG);
+	EXPECT_EQ(task_stat(0, "home"), LAST);
 }
 
 static void *exec_again(void *arg __always_unused)
 {
-	execl("/proc/self/exe", "all_test", "--churn", NULL);
+	execle("/proc/self/exe", "all_test", NULL, (char *[]){ "CHURN=1", NULL });
 	err(1, "exec");
 }
 
@@ -163,11 +166,16 @@ static void __noreturn churn(void)
 		_exit(0);
 	if (wait_for(-1) || pthread_create(&thread, NULL, exec_again, NULL))
 		errx(1, "cannot start a task");
-	for (;;)
-		pause();
+	sleep_for_ever();
 }
 
-static void switching_under_load_misses_no_task(void)
+static void __attribute__((constructor)) churn_after_exec(void)
+{
+	if (getenv("CHURN"))
+		churn();
+}
+
+TEST_F(all, switching_under_load_misses_no_task)
 {
 	pid_t churners[4];
 	int missed = 0;
@@ -188,53 +196,35 @@ static void switching_under_load_misses_no_task(void)
 
 		/* This compares the flag and the class of every task with the sysctl. */
 		missed += read_value("mismatches", "/sys/kernel/debug/sched_affine_check") > 0 &&
-			  !books_balance();
+			  !recount_agrees();
 	}
-	CHECK_MAX("tasks in the wrong class", missed, 0);
+	EXPECT_MAX("tasks in the wrong class", missed, 0);
 
 	/* On an emulated debug kernel one step of a job, with its hinting faults, takes seconds. */
 	jobs_mark();
 	for_each_job(job)
-		CHECK(WAIT_FOR(job_usage(job).cpu_ns, 60000) <= 60000);
+		EXPECT_GE(WAIT_FOR(job_usage(job).cpu_ns, 60000), 0);
 	for (size_t i = 0; i < ARRAY_SIZE(churners); i++) {
 		kill(churners[i], SIGKILL);
-		CHECK_EQ(wait_for(churners[i]), 128 + SIGKILL);
+		EXPECT_EQ(wait_for(churners[i]), 128 + SIGKILL);
 	}
 }
 
-static void kill_switch_overrides_it(void)
+TEST_F(all, kill_switch_overrides_it)
 {
 	switch_all(true);
-	CHECK(has_home(0));
+	EXPECT_TRUE(has_home(0));
 	set_tunable("enabled", 0);
-	CHECK(!has_home(0) && !has_home(start_sleeper(SCHED_OTHER)));
+	EXPECT_TRUE(!has_home(0) && !has_home(start_sleeper(SCHED_OTHER)));
 	set_tunable("enabled", 1);
-	CHECK(has_home(0));
+	EXPECT_TRUE(has_home(0));
 }
 
-static void fixed_home_ends_with_the_policy(void)
+TEST_F(all, fixed_home_ends_with_the_policy)
 {
 	switch_all(true);
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED | HOME_TOGETHER), 0);
-	CHECK_EQ(set_policy(0, SCHED_OTHER, 0), 0);
-	CHECK_EQ(task_stat(0, "home"), LAST);
-	CHECK_EQ(task_stat(0, "home_fixed"), 0);
-}
-
-static const struct test tests[] = {
-	CASE(only_normal_user_tasks_get_a_home, "enabled=0"),
-	CASE(jobs_spread_and_run_at_home, "enabled=0"),
-	CASE(named_home_draws_the_memory_and_keeps_the_policy, "enabled=0"),
-	CASE(requests_for_other_kernels_are_refused, "enabled=0"),
-	CASE(switching_under_load_misses_no_task, "enabled=0"),
-	CASE(kill_switch_overrides_it, "enabled=0"),
-	CASE(fixed_home_ends_with_the_policy, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	if (argc == 2 && !strcmp(argv[1], "--churn"))
-		churn();
-
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED | HOME_TOGETHER), 0);
+	EXPECT_EQ(set_policy(0, SCHED_OTHER, 0), 0);
+	EXPECT_EQ(task_stat(0, "home"), LAST);
+	EXPECT_EQ(task_stat(0, "home_fixed"), 0);
 }

@@ -7,47 +7,45 @@
 #include <pthread.h>
 #include <sys/ioctl.h>
 
-#include "lib/test.h"
+#include "fixture.h"
 #include "workloads/workloads.h"
 
+AFFINE_FIXTURE(group, need_even_nodes(2, 2));
+
 /* The threads are small, and the last to arrive wakes all the others. */
-static void barrier_makes_no_partners(void)
+TEST_F(group, barrier_makes_no_partners)
 {
 	struct params params = { .jobs = topo.nr_cpus, .steps = 40, .work_ms = 20 };
 	long long moves = pools_sum("talk_in");
 	struct result result = {};
 
-	need_even_nodes(2, 2);
 	enter_class();
 	run_barrier(&params, &result);
-	CHECK_EQ(pools_sum("talk_in"), moves);
+	EXPECT_EQ(pools_sum("talk_in"), moves);
 }
 
 static void check_partners(struct params params, int min_pct)
 {
 	struct result result = {};
 
-	need_even_nodes(2, 2);
-
 	/* After a live child, those that follow are independent jobs, which are spread. */
 	enter_class();
 	if (!fork())
-		for (;;)
-			pause();
+		sleep_for_ever();
 	sleep_ms(300);
 
 	run_hackbench(&params, &result);
-	CHECK_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
+	EXPECT_MIN("messages within a node, %", metric(&result, "same_node_pct"), min_pct);
 }
 
-static void pair_gathers(void)
+TEST_F_COMPARED(group, pair_gathers)
 {
 	check_partners((struct params){ .jobs = 1, .width = 1, .steps = 500000 }, 90);
 }
 
-static void groups_gather(void)
+TEST_F_COMPARED(group, groups_gather)
 {
-	struct params params = { .jobs = topo.nr_nodes, .width = topo.cpus_on[topo.node[0]],
+	struct params params = { .jobs = topo.nr_nodes, .width = topo.cores_on[FIRST],
 				 .steps = 16000 };
 
 	/* The run includes the time that it takes to gather, and an uneven end. */
@@ -137,15 +135,14 @@ static void check_pairs(struct pair *pairs, int nr)
 		met += home_of(pairs[i].client) == home_of(pairs[i].server);
 	}
 
-	CHECK_MIN("requests within a node, %", percent(same_node, requests), 90);
-	CHECK_MIN("pairs with one home, %", percent(met, nr), 90);
+	EXPECT_MIN("requests within a node, %", percent(same_node, requests), 90);
+	EXPECT_MIN("pairs with one home, %", percent(met, nr), 90);
 }
 
-static void tcp_clients_go_to_their_servers(void)
+TEST_F_COMPARED(group, tcp_clients_go_to_their_servers)
 {
 	struct pair *pairs = shared_alloc(topo.nr_nodes * sizeof(*pairs));
 
-	need_even_nodes(2, 2);
 	use_private_loopback();
 	enter_class();
 
@@ -157,7 +154,7 @@ static void tcp_clients_go_to_their_servers(void)
 
 	/* Each client starts on another node than its server. */
 	for (int i = 0; i < topo.nr_nodes; i++) {
-		pin_to_node(0, topo.node[home_of(pairs[i].server) == topo.node[0]]);
+		pin_to_node(0, topo.node[home_of(pairs[i].server) == FIRST]);
 		if (!fork()) {
 			unpin(0);
 			client_main(&pairs[i]);
@@ -167,11 +164,11 @@ static void tcp_clients_go_to_their_servers(void)
 
 	check_pairs(pairs, topo.nr_nodes);
 	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_EQ(task_stat(pairs[i].server, "home_changes"), 0);
+		EXPECT_EQ(task_stat(pairs[i].server, "home_changes"), 0);
 }
 
 /* On CPUs of their own, since tasks that take turns on one seldom leave its runqueue. */
-static void tcp_partners_become_one_group(void)
+TEST_F(group, tcp_partners_become_one_group)
 {
 	struct pair *pair = shared_alloc(sizeof(*pair));
 	cpu_set_t half[2] = {}, cpus;
@@ -180,7 +177,7 @@ static void tcp_partners_become_one_group(void)
 	use_private_loopback();
 	connect_pair(pair);
 
-	node_cpuset(topo.node[0], &cpus);
+	node_cpuset(FIRST, &cpus);
 	for (int cpu = 0, nr = 0; cpu < CPU_SETSIZE; cpu++)
 		if (CPU_ISSET(cpu, &cpus))
 			CPU_SET(cpu, &half[nr++ % 2]);
@@ -193,21 +190,21 @@ static void tcp_partners_become_one_group(void)
 	for (int i = 0; i < 2; i++) {
 		pid_t pid = i ? pair->client : pair->server;
 
-		CHECK(!sched_setaffinity(pid, sizeof(cpus), &half[i]));
-		CHECK_EQ(set_home(pid, topo.node[0], 0), 0);
+		EXPECT_FALSE(sched_setaffinity(pid, sizeof(cpus), &half[i]));
+		EXPECT_EQ(set_home(pid, FIRST, 0), 0);
 	}
 
-	CHECK_MAX("ms until they are", WAIT_FOR(task_stat(pair->client, "group") ==
-						task_stat(pair->server, "group"), 1000), 1000);
+	EXPECT_IN_TIME("they are",
+		       WAIT_FOR(task_stat(pair->client, "group") ==
+				task_stat(pair->server, "group"), 1000));
 }
 
 /* As pgbench and PostgreSQL: together they are too large for a node. */
-static void client_threads_stay_with_their_backends(void)
+TEST_F_COMPARED(group, client_threads_stay_with_their_backends)
 {
 	struct pair *pairs = shared_alloc(topo.nr_cpus * sizeof(*pairs));
 	pthread_t thread;
 
-	need_even_nodes(2, 2);
 	use_private_loopback();
 	enter_class();
 
@@ -249,13 +246,12 @@ static void mutate_and_collect(struct area *heap, int collections)
 }
 
 /* As a JVM: the collectors are started first, and are too many for a node. */
-static void collector_threads_do_not_split_a_process(void)
+TEST_F_COMPARED(group, collector_threads_do_not_split_a_process)
 {
 	long long pages, homed;
 	struct area heap;
 	pthread_t thread;
 
-	need_even_nodes(2, 2);
 	for (int i = 0; i < topo.nr_nodes; i++)
 		if (node_meminfo_kb(topo.node[i], "MemFree") < 480 * 1024)
 			skip("needs room for the heap on each node");
@@ -273,9 +269,9 @@ static void collector_threads_do_not_split_a_process(void)
 
 	pages = vmstat("pgmigrate_success");
 	mutate_and_collect(&heap, 10);
-	CHECK_EQ(pool_stat(home_of(0), "homed_tasks"), homed + COLLECTORS);
-	CHECK_MIN("its memory at home, %", area_share(&heap, home_of(0)), 90);
-	CHECK_MAX("pages moved in 10 collections", vmstat("pgmigrate_success") - pages, 100);
+	EXPECT_EQ(pool_stat(home_of(0), "homed_tasks"), homed + COLLECTORS);
+	EXPECT_MIN("its memory at home, %", area_share(&heap, home_of(0)), 90);
+	EXPECT_MAX("pages moved in 10 collections", vmstat("pgmigrate_success") - pages, 100);
 }
 
 static int in_group_of(pid_t tid)
@@ -287,7 +283,7 @@ static int in_group_of(pid_t tid)
 	return nr;
 }
 
-static void threads_are_one_group_and_jobs_are_not(void)
+TEST_F(group, threads_are_one_group_and_jobs_are_not)
 {
 	need_even_nodes(2, 3);
 	enter_class();
@@ -296,61 +292,40 @@ static void threads_are_one_group_and_jobs_are_not(void)
 	jobs_wait_ready();
 	sleep_ms(300);
 
-	CHECK_EQ(in_group_of(0), 2);
-	CHECK_EQ(in_group_of(jobs[3].tid), 1);
-	CHECK_EQ(in_group_of(jobs[4].tid), 1);
+	EXPECT_EQ(in_group_of(0), 2);
+	EXPECT_EQ(in_group_of(jobs[3].tid), 1);
+	EXPECT_EQ(in_group_of(jobs[4].tid), 1);
 }
 
-static void declared_group_moves_whole(void)
+TEST_F(group, declared_group_moves_whole)
 {
-	int home, nr = topo.cpus_on[topo.node[0]] - 1;
-	struct job_spec crowd = { .bytes = MIB / 4, .set_home = true, .home_flags = HOME_FIXED };
+	int home, nr = topo.cores_on[FIRST] - 1;
 
 	need_even_nodes(2, 3);
-	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	EXPECT_EQ(set_home(0, -1, HOME_TOGETHER), 0);
 	home = home_of(0);
 	jobs_start(nr, &(struct job_spec){});
 	jobs_wait_ready();
 	sleep_ms(300);
-	CHECK_EQ(homed_on(home), nr);
+	EXPECT_EQ(homed_on(home), nr);
 
-	crowd.home = home;
-	jobs_start(nr, &crowd);
-	CHECK_MAX("ms until it moves", WAIT_FOR(home_of(0) != home, 3000), 3000);
+	jobs_start_fixed(topo.cpus_on[home] - 1, home);
+	EXPECT_IN_TIME("it moves", WAIT_FOR(home_of(0) != home, 3000));
 	sleep_ms(500);
-	CHECK_EQ(homed_on(home_of(0)), nr);
-	CHECK_EQ(in_group_of(0), nr);
+	EXPECT_EQ(homed_on(home_of(0)), nr);
+	EXPECT_EQ(in_group_of(0), nr);
 }
 
-static void declared_group_splits_and_reunites(void)
+TEST_F(group, declared_group_splits_and_reunites)
 {
 	int kept = 0;
 
-	need_even_nodes(2, 2);
-	CHECK_EQ(set_home(0, -1, HOME_TOGETHER), 0);
-	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
-	check_even_homes();
+	EXPECT_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	jobs_settle(topo.nr_cpus, &hog);
+	EXPECT_TRUE(homes_are_even());
 
 	for_each_job(job)
 		if (home_of(job->tid) == home_of(0) || ++kept > 2)
 			job_stop(job);
-	CHECK_MAX("ms until the rest are back", WAIT_FOR(in_group_of(0) == 2, 2000), 2000);
-}
-
-static const struct test tests[] = {
-	CASE(barrier_makes_no_partners, NULL),
-	SCENARIO(pair_gathers, NULL),
-	SCENARIO(groups_gather, "attract=0"),
-	SCENARIO(tcp_clients_go_to_their_servers, "attract=0"),
-	CASE(tcp_partners_become_one_group, "attract=0"),
-	SCENARIO(client_threads_stay_with_their_backends, "attract=0"),
-	SCENARIO(collector_threads_do_not_split_a_process, "enabled=0"),
-	CASE(threads_are_one_group_and_jobs_are_not, NULL),
-	CASE(declared_group_moves_whole, "balance_interval_ms=0"),
-	CASE(declared_group_splits_and_reunites, "balance_interval_ms=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_IN_TIME("the rest are back", WAIT_FOR(in_group_of(0) == 2, 2000));
 }

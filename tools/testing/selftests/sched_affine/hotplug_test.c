@@ -5,13 +5,13 @@
 #include <glob.h>
 #include <pthread.h>
 
-#include "lib/test.h"
+#include "fixture.h"
 
-static const struct job_spec hog = { .bytes = MIB / 4 };
+AFFINE_FIXTURE(hotplug, NULL);
 
-static void node_goes_and_comes_back(void)
+TEST_F_COMPARED(hotplug, node_goes_and_comes_back)
 {
-	int node = topo.node[topo.nr_nodes - 1];
+	int node = LAST;
 	uint64_t *longest = shared_alloc(sizeof(*longest));
 	struct job_spec spec = { .bytes = MIB / 8, .work_ns = 5 * MSEC };
 	struct job *fixed, *command;
@@ -41,49 +41,47 @@ static void node_goes_and_comes_back(void)
 	}
 
 	kill(loop, SIGKILL);
-	CHECK_MAX("longest command, ms", *longest / 1e6, 1000);
+	EXPECT_MAX("longest command, ms", *longest / 1e6, 1000);
 	sleep_ms(2000);
 	jobs_measure(1000);
-	CHECK_MIN("the node busy, %",
-		  percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)), 90);
-	CHECK_EQ(home_of(fixed->tid), node);
-	CHECK_MIN("the fixed task at home, %", node_pct(fixed, node), 50);
+	EXPECT_MIN("the node busy, %", percent(jobs_usage().node_ns[node], 1e9 * CPU_COUNT(&cpus)),
+		   90);
+	EXPECT_EQ(home_of(fixed->tid), node);
+	EXPECT_MIN("the fixed task at home, %", node_pct(fixed, node), 50);
 }
 
 static void *sleep_on_first_cpu(void *tid)
 {
 	pin(0, topo.first_cpu[home_of(0)]);
 	__atomic_store_n((pid_t *)tid, gettid(), __ATOMIC_RELEASE);
-	for (;;)
-		pause();
-	return NULL;
+	sleep_for_ever();
 }
 
-static void sleeper_on_an_offline_cpu_moves_with_its_process(void)
+TEST_F(hotplug, sleeper_on_an_offline_cpu_moves_with_its_process)
 {
-	int home = topo.node[topo.nr_nodes - 1];
+	int home = LAST;
 	static pid_t sleeper;
 	struct area area;
 	pthread_t thread;
 
 	need_even_nodes(2, 2);
-	CHECK_EQ(set_home(0, home, 0), 0);
+	EXPECT_EQ(set_home(0, home, 0), 0);
 	area_create(&area, MIB / 4);
 	pthread_create(&thread, NULL, sleep_on_first_cpu, &sleeper);
 	WAIT_FOR(__atomic_load_n(&sleeper, __ATOMIC_ACQUIRE), 1000);
 	sleep_ms(50);
 	unpin(sleeper);
-	CHECK_EQ(home_of(sleeper), home);
+	EXPECT_EQ(home_of(sleeper), home);
 
 	set_cpu_online(topo.first_cpu[home], false);
 	jobs_start_fixed(topo.cpus_on[home], home);
 
-	CHECK_MAX("ms until it moves", WORK_UNTIL(&area, home_of(0) != home, 5000), 5000);
-	CHECK_EQ(home_of(sleeper), home_of(0));
+	EXPECT_IN_TIME("it moves", WORK_UNTIL(&area, home_of(0) != home, 5000));
+	EXPECT_EQ(home_of(sleeper), home_of(0));
 }
 
 /* For a machine that was booted with maxcpus=, and has not had the rest yet. */
-static void late_cpus_get_their_share(void)
+TEST_F(hotplug, late_cpus_get_their_share)
 {
 	int before = topo.nr_cpus, possible = sysconf(_SC_NPROCESSORS_CONF);
 	cpu_set_t all;
@@ -101,14 +99,14 @@ static void late_cpus_get_their_share(void)
 	read_topology();
 
 	jobs_settle(0, &hog);
-	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(1000), 95);
 	sleep_ms(3000);
 	jobs_measure(1000);
-	check_even_homes();
-	CHECK_MIN("local, %", local_pct(), 95);
+	EXPECT_TRUE(homes_are_even());
+	EXPECT_MIN("local, %", local_pct(), 95);
 }
 
-static void homes_survive_suspend(void)
+TEST_F(hotplug, homes_survive_suspend)
 {
 	int before[MAX_JOBS];
 
@@ -124,17 +122,17 @@ static void homes_survive_suspend(void)
 	for_each_job(job)
 		before[job - jobs] = home_of(job->tid);
 
-	CHECK_EQ(write_file("processors", "/sys/power/pm_test"), 0);
+	EXPECT_EQ(write_file("processors", "/sys/power/pm_test"), 0);
 	for (int i = 0; i < 3; i++) {
-		CHECK_EQ(write_file("mem", "/sys/power/state"), 0);
+		EXPECT_EQ(write_file("mem", "/sys/power/state"), 0);
 		sleep_ms(100);
 	}
-	CHECK_EQ(write_file("none", "/sys/power/pm_test"), 0);
+	EXPECT_EQ(write_file("none", "/sys/power/pm_test"), 0);
 
 	jobs_settle(0, &hog);
 	for_each_job(job)
-		CHECK_EQ(home_of(job->tid), before[job - jobs]);
-	CHECK_MIN("local, %", local_pct(), 98);
+		EXPECT_EQ(home_of(job->tid), before[job - jobs]);
+	EXPECT_MIN("local, %", local_pct(), 98);
 }
 
 static void set_memory_online(const glob_t *blocks, bool online)
@@ -143,14 +141,14 @@ static void set_memory_online(const glob_t *blocks, bool online)
 		char path[96];
 
 		snprintf(path, sizeof(path), "%s/online", blocks->gl_pathv[i]);
-		CHECK_EQ(online ? write_file("online_movable", "%s/state", blocks->gl_pathv[i]) :
-				  set_number(path, 0), 0);
+		EXPECT_EQ(online ? write_file("online_movable", "%s/state",
+					      blocks->gl_pathv[i]) : set_number(path, 0), 0);
 	}
 }
 
-static void home_loses_all_its_memory(void)
+TEST_F(hotplug, home_loses_all_its_memory)
 {
-	int home = topo.node[topo.nr_nodes - 1];
+	int home = LAST;
 	struct area old, new;
 	char pattern[96];
 	glob_t blocks;
@@ -164,37 +162,23 @@ static void home_loses_all_its_memory(void)
 		if (read_value("Movable\n", "%s/valid_zones", blocks.gl_pathv[i]))
 			skip("needs a last node whose memory is all movable");
 
-	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, home, HOME_FIXED), 0);
 	area_create(&old, 16 * MIB);
-	CHECK_MIN("at home, %", area_share(&old, home), 99);
+	EXPECT_MIN("at home, %", area_share(&old, home), 99);
 	jobs_start(2, &(struct job_spec){ .bytes = 8 * MIB });
 
 	for (int i = 0; i < 3; i++) {
 		set_memory_online(&blocks, false);
-		CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+		EXPECT_EQ(set_home(0, home, HOME_FIXED), 0);
 		area_create(&new, 8 * MIB);
 		work_for_ms(&new, 500);
-		CHECK_EQ(area_share(&new, home) + area_share(&old, home), 0);
+		EXPECT_EQ(area_share(&new, home) + area_share(&old, home), 0);
 		area_free(&new);
 		set_memory_online(&blocks, true);
 	}
 
-	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
-	CHECK_MAX("ms until the pages are back",
-		  WORK_UNTIL(&old, area_share(&old, home) >= 90, 30000), 30000);
-	CHECK(area_intact(&old));
+	EXPECT_EQ(set_home(0, home, HOME_FIXED), 0);
+	EXPECT_IN_TIME("the pages are back", WORK_UNTIL(&old, area_share(&old, home) >= 90, 30000));
+	EXPECT_TRUE(area_intact(&old));
 	jobs_stop();
-}
-
-static const struct test tests[] = {
-	CASE(late_cpus_get_their_share, "balance_interval_ms=0"),
-	SCENARIO(node_goes_and_comes_back, NULL),
-	CASE(sleeper_on_an_offline_cpu_moves_with_its_process, "balance_interval_ms=0"),
-	CASE(homes_survive_suspend, "enabled=0"),
-	CASE(home_loses_all_its_memory, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
 }

@@ -2,26 +2,24 @@
 /*
  * CPUs that are not for everyone: cpusets, partitions, isolcpus= and nohz_full=.
  */
-#include "lib/test.h"
+#include "fixture.h"
 
-static const struct job_spec hog = { .bytes = MIB / 4 };
+AFFINE_FIXTURE(isolation, NULL);
 
 static void move_cpuset(const char *group, int cpu_node, int memory_node)
 {
 	cpu_set_t cpus;
-	char text[16];
 
 	node_cpuset(cpu_node, &cpus);
 	set_cpuset(group, &cpus);
 
-	snprintf(text, sizeof(text), "%d", memory_node);
-	CHECK_EQ(write_file(text, "%s/cpuset.mems", group), 0);
+	set_mems(group, memory_node);
 }
 
-static void cpuset_moves_take_the_home_along(void)
+TEST_F_COMPARED(isolation, cpuset_moves_take_the_home_along)
 {
 	struct job_spec spec = { .set_home = true };
-	int from = topo.node[0], to = topo.node[1];
+	int from = FIRST, to = SECOND;
 	const char *group = make_cgroup("set", "cpuset");
 
 	need_nodes(2);
@@ -34,17 +32,17 @@ static void cpuset_moves_take_the_home_along(void)
 	jobs_wait_ready();
 
 	move_cpuset(group, to, from);
-	CHECK_MAX("ms until the home is valid", WAIT_FOR(home_of(jobs[1].tid) == to, 100), 100);
+	EXPECT_IN_TIME("the home is valid", WAIT_FOR(home_of(jobs[1].tid) == to, 100));
 	jobs_measure(3000);
-	CHECK_MIN("inside the cpuset, %", node_pct(NULL, to), 99.5);
-	CHECK_MAX("local, with the memory left behind, %", local_pct(), 0.5);
-	CHECK_EQ(home_of(jobs[1].tid), to);
-	CHECK_EQ(home_of(jobs[2].tid), from);
+	EXPECT_MIN("inside the cpuset, %", node_pct(NULL, to), 99.5);
+	EXPECT_MAX("local, with the memory left behind, %", local_pct(), 0.5);
+	EXPECT_EQ(home_of(jobs[1].tid), to);
+	EXPECT_EQ(home_of(jobs[2].tid), from);
 
-	CHECK_EQ(write_file("\n", "%s/cpuset.cpus", group), 0);
+	EXPECT_EQ(write_file("\n", "%s/cpuset.cpus", group), 0);
 	sleep_ms(200);
 	jobs_measure(300);
-	CHECK_MIN("back at the fixed home, %", node_pct(&jobs[2], from), 99);
+	EXPECT_MIN("back at the fixed home, %", node_pct(&jobs[2], from), 99);
 }
 
 static long long timer_interrupts(int cpu)
@@ -62,7 +60,7 @@ static long long timer_interrupts(int cpu)
 	return count;
 }
 
-static void isolated_cpus_are_left_alone(void)
+TEST_F_COMPARED(isolation, isolated_cpus_are_left_alone)
 {
 	int isolated = read_value("", "/sys/devices/system/cpu/isolated");
 	struct job *pinned;
@@ -78,16 +76,16 @@ static void isolated_cpus_are_left_alone(void)
 	pinned = job_start(&(struct job_spec){ .bytes = MIB / 4, .pin = true, .cpu = isolated });
 	jobs_settle(topo.nr_cpus, &hog);
 
-	CHECK_MIN("each CPU that is not isolated busy, %",
-		  percent(jobs_usage().cpu_ns - job_usage(pinned).cpu_ns, 1e9 * topo.nr_cpus), 95);
+	EXPECT_MIN("each CPU that is not isolated busy, %",
+		   percent(jobs_usage().cpu_ns - job_usage(pinned).cpu_ns, 1e9 * topo.nr_cpus), 95);
 	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_EQ(homed_on(topo.node[i]) - (home_of(pinned->tid) == topo.node[i]),
-			 topo.cpus_on[topo.node[i]]);
+		EXPECT_EQ(homed_on(topo.node[i]) - (home_of(pinned->tid) == topo.node[i]),
+			  topo.cpus_on[topo.node[i]]);
 
 	jobs_settle(topo.nr_cpus + 1, &hog);
 	for_each_job(job)
-		CHECK(job == pinned || job->last_cpu < isolated);
-	CHECK_EQ(job_usage(pinned).moves, 0);
+		EXPECT_TRUE(job == pinned || job->last_cpu < isolated);
+	EXPECT_EQ(job_usage(pinned).moves, 0);
 	jobs_stop();
 
 	if (read_value("", "/sys/devices/system/cpu/nohz_full") == isolated) {
@@ -101,11 +99,11 @@ static void isolated_cpus_are_left_alone(void)
 		sleep_ms(100);
 		ticks = timer_interrupts(isolated);
 		sleep_ms(300);
-		CHECK_MAX("ticks in 300 ms", timer_interrupts(isolated) - ticks, 5);
+		EXPECT_MAX("ticks in 300 ms", timer_interrupts(isolated) - ticks, 5);
 	}
 }
 
-static void quota_holds_on_a_tickless_cpu(void)
+TEST_F(isolation, quota_holds_on_a_tickless_cpu)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
 	const char *group = make_cgroup("quota", "cpu");
@@ -118,27 +116,27 @@ static void quota_holds_on_a_tickless_cpu(void)
 	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", group);
 	enter_class();
 	jobs_settle(1, &spec);
-	CHECK_RANGE("CPU time, %", percent(jobs_usage().cpu_ns, 1000 * MSEC), 17, 23);
+	EXPECT_RANGE("CPU time, %", percent(jobs_usage().cpu_ns, 1000 * MSEC), 17, 23);
 }
 
 /* Make a partition of @kind from the last node, less its first CPU. */
 static const char *split_last_node(const char *kind, cpu_set_t *cpus)
 {
 	const char *group = make_cgroup("partition", "cpuset");
-	int node = topo.node[topo.nr_nodes - 1];
+	int node = LAST;
 
 	need_even_nodes(2, 3);
 	node_cpuset(node, cpus);
 	CPU_CLR(topo.first_cpu[node], cpus);
 	set_cpuset(group, cpus);
-	CHECK_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
+	EXPECT_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
 	return group;
 }
 
-static void isolated_partition_is_left_alone(void)
+TEST_F_COMPARED(isolation, isolated_partition_is_left_alone)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
-	int node = topo.node[topo.nr_nodes - 1], free_cpus;
+	int node = LAST, free_cpus;
 	struct job *pinned;
 	cpu_set_t cpus;
 
@@ -152,18 +150,18 @@ static void isolated_partition_is_left_alone(void)
 	pinned = job_start(&spec);
 	jobs_settle(free_cpus, &hog);
 
-	CHECK_EQ(homed_on(node), 2);
-	CHECK_MIN("local, %", local_pct(), 95);
-	CHECK_MIN("each job busy, %", percent(jobs_usage().cpu_ns, 1e9 * jobs_count()), 95);
+	EXPECT_EQ(homed_on(node), 2);
+	EXPECT_MIN("local, %", local_pct(), 95);
+	EXPECT_MIN("each job busy, %", percent(jobs_usage().cpu_ns, 1e9 * jobs_count()), 95);
 	for_each_job(job)
-		CHECK_EQ(!!CPU_ISSET(job->last_cpu, &cpus), job == pinned);
+		EXPECT_EQ(!!CPU_ISSET(job->last_cpu, &cpus), job == pinned);
 }
 
 /* Both sides have their home on the node that is split, and one task too many. */
-static void no_task_crosses_a_partition(void)
+TEST_F_COMPARED(isolation, no_task_crosses_a_partition)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home_flags = HOME_FIXED,
-				 .home = topo.node[topo.nr_nodes - 1] };
+				 .home = LAST };
 	const char *group;
 	cpu_set_t cpus;
 	int strays = 0;
@@ -172,20 +170,20 @@ static void no_task_crosses_a_partition(void)
 	jobs_start(topo.nr_cpus - CPU_COUNT(&cpus) + 1, &spec);
 	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", group);
 	jobs_settle(CPU_COUNT(&cpus) + 1, &spec);
-	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(1000), 95);
 
 	for (int i = 0; i < 100; i++) {
 		for_each_job(job)
 			strays += !CPU_ISSET(job->last_cpu, &cpus) != !job->spec.cgroup[0];
 		sleep_ms(10);
 	}
-	CHECK_MAX("seen on the wrong side", strays, 0);
+	EXPECT_MAX("seen on the wrong side", strays, 0);
 }
 
 static void check_one_cpu_partition(const char *kind)
 {
 	const char *group = make_cgroup("partition", "cpuset");
-	int from = topo.node[0], to = topo.node[topo.nr_nodes - 1];
+	int from = FIRST, to = LAST;
 	struct area area;
 	cpu_set_t cpus;
 
@@ -193,37 +191,22 @@ static void check_one_cpu_partition(const char *kind)
 	CPU_ZERO(&cpus);
 	CPU_SET(topo.first_cpu[to], &cpus);
 	set_cpuset(group, &cpus);
-	CHECK_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
+	EXPECT_EQ(write_file(kind, "%s/cpuset.cpus.partition", group), 0);
 
-	CHECK_EQ(set_home(0, from, 0), 0);
+	EXPECT_EQ(set_home(0, from, 0), 0);
 	area_create(&area, 16 * MIB);
-	CHECK_EQ(join_cgroup(group, 0), 0);
+	EXPECT_EQ(join_cgroup(group, 0), 0);
 
-	CHECK_MAX("ms until its home and its pages are there",
-		  WORK_UNTIL(&area, home_of(0) == to && area_share(&area, to) >= 90, 2000), 2000);
+	EXPECT_IN_TIME("its home and its pages are there",
+		       WORK_UNTIL(&area, home_of(0) == to && area_share(&area, to) >= 90, 2000));
 }
 
-static void job_in_a_one_cpu_root_partition_is_followed(void)
+TEST_F(isolation, job_in_a_one_cpu_root_partition_is_followed)
 {
 	check_one_cpu_partition("root");
 }
 
-static void job_in_a_one_cpu_isolated_partition_is_followed(void)
+TEST_F(isolation, job_in_a_one_cpu_isolated_partition_is_followed)
 {
 	check_one_cpu_partition("isolated");
-}
-
-static const struct test tests[] = {
-	SCENARIO(cpuset_moves_take_the_home_along, "enabled=0"),
-	SCENARIO(isolated_cpus_are_left_alone, "enabled=0"),
-	CASE(quota_holds_on_a_tickless_cpu, NULL),
-	SCENARIO(isolated_partition_is_left_alone, "enabled=0"),
-	SCENARIO(no_task_crosses_a_partition, NULL),
-	CASE(job_in_a_one_cpu_root_partition_is_followed, "enabled=0"),
-	CASE(job_in_a_one_cpu_isolated_partition_is_followed, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
 }

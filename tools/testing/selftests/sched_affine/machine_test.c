@@ -5,9 +5,9 @@
 #include <linux/mempolicy.h>
 #include <sys/syscall.h>
 
-#include "lib/test.h"
+#include "fixture.h"
 
-static const struct job_spec hog = { .bytes = MIB / 4 };
+AFFINE_FIXTURE(machine, NULL);
 
 static long long home_changes(void)
 {
@@ -18,7 +18,7 @@ static long long home_changes(void)
 	return sum;
 }
 
-static void memoryless_nodes_come_last(void)
+TEST_F_COMPARED(machine, memoryless_nodes_come_last)
 {
 	long long huge = vmstat("thp_fault_alloc"), changes;
 	struct area area;
@@ -30,30 +30,30 @@ static void memoryless_nodes_come_last(void)
 	if (bare < 0)
 		skip("needs a node with CPUs and no memory");
 
-	CHECK_EQ(set_home(0, bare, 0), 0);
+	EXPECT_EQ(set_home(0, bare, 0), 0);
 	area_reserve(&area, 8 * MIB, true);
 	area_fill(&area);
-	CHECK(huge < 0 || vmstat("thp_fault_alloc") > huge);
+	EXPECT_TRUE(huge < 0 || vmstat("thp_fault_alloc") > huge);
 
 	jobs_settle(2, &hog);
 	for_each_job(job)
-		CHECK(topo.has_memory[home_of(job->tid)]);
+		EXPECT_TRUE(topo.has_memory[home_of(job->tid)]);
 
 	jobs_settle(topo.nr_cpus - 2, &hog);
 	changes = home_changes();
 	jobs_measure(2000);
-	CHECK_MIN("all CPUs busy, %", busy_pct(2000), 95);
-	CHECK_EQ(home_changes(), changes);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(2000), 95);
+	EXPECT_EQ(home_changes(), changes);
 }
 
-static void cpuless_node_is_never_a_home(void)
+TEST_F_COMPARED(machine, cpuless_node_is_never_a_home)
 {
 	int found = 0;
 
 	for (int node = 0; node < MAX_NODES; node++) {
 		if (topo.online[node] && !topo.cpus_on[node]) {
-			CHECK_EQ(set_home(0, node, 0), EINVAL);
-			CHECK_EQ(pool_stat(node, "cpus"), -1);
+			EXPECT_EQ(set_home(0, node, 0), EINVAL);
+			EXPECT_EQ(pool_stat(node, "cpus"), -1);
 			found++;
 		}
 	}
@@ -64,29 +64,29 @@ static void cpuless_node_is_never_a_home(void)
 	jobs_start(200, &(struct job_spec){ .bytes = MIB / 8, .work_ns = 5 * MSEC });
 	for_each_job(job) {
 		job_wait(job);
-		CHECK(job->last_home >= 0 && topo.cpus_on[job->last_home]);
+		EXPECT_TRUE(job->last_home >= 0 && topo.cpus_on[job->last_home]);
 	}
 }
 
 /* For nodes of unequal size, and for node ids with gaps. */
-static void pools_fill_by_their_size(void)
+TEST_F_COMPARED(machine, pools_fill_by_their_size)
 {
 	need_all_nodes(2);
 
 	for (int i = 0; i < topo.nr_nodes; i++) {
-		CHECK_EQ(set_home(0, topo.node[i], 0), 0);
+		EXPECT_EQ(set_home(0, topo.node[i], 0), 0);
 		jobs_settle(topo.nr_cpus, &hog);
-		check_even_homes();
-		CHECK_MIN("local, %", local_pct(), 95);
-		CHECK_EQ(home_changes(), 0);
-		CHECK_EQ(pool_stat(topo.node[i], "cpus"), topo.cpus_on[topo.node[i]]);
+		EXPECT_TRUE(homes_are_even());
+		EXPECT_MIN("local, %", local_pct(), 95);
+		EXPECT_EQ(home_changes(), 0);
+		EXPECT_EQ(pool_stat(topo.node[i], "cpus"), topo.cpus_on[topo.node[i]]);
 		jobs_stop();
 	}
 }
 
-static void overflow_stays_near(void)
+TEST_F_COMPARED(machine, overflow_stays_near)
 {
-	int home = topo.node[0], nearest = 255, furthest = 0;
+	int home = FIRST, nearest = 255, furthest = 0;
 	double near_pct = 0;
 
 	for (int i = 1; i < topo.nr_nodes; i++) {
@@ -107,14 +107,14 @@ static void overflow_stays_near(void)
 		for (int i = 0; i < topo.nr_nodes; i++)
 			if (node_distance(home, topo.node[i]) < furthest)
 				near_pct += node_pct(NULL, topo.node[i]);
-		CHECK_MIN("within the socket, %", near_pct, 90);
+		EXPECT_MIN("within the socket, %", near_pct, 90);
 		jobs_stop();
 	}
 }
 
-static void hogs_get_a_core_each(void)
+TEST_F_COMPARED(machine, hogs_get_a_core_each)
 {
-	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home = topo.node[0] };
+	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home = FIRST };
 	int pairs = 0;
 
 	need_nodes(2);
@@ -128,14 +128,14 @@ static void hogs_get_a_core_each(void)
 	for_each_job(job)
 		for (struct job *other = &jobs[1]; other < job; other++)
 			pairs += core_of(job->last_cpu) == core_of(other->last_cpu);
-	CHECK_MAX("pairs on one core", pairs, 0);
+	EXPECT_MAX("pairs on one core", pairs, 0);
 }
 
 /* The RSS counter keeps up to two pages for each CPU of the machine to itself, on each CPU. */
-static void memory_that_the_rss_counter_misses_is_found(void)
+TEST_F(machine, memory_that_the_rss_counter_misses_is_found)
 {
 	size_t pages = 2 * topo.nr_cpus - 16;
-	unsigned long mask = 1UL << topo.node[topo.nr_nodes - 1];
+	unsigned long mask = 1UL << LAST;
 	struct area all, part;
 
 	need_all_nodes(2);
@@ -143,7 +143,7 @@ static void memory_that_the_rss_counter_misses_is_found(void)
 		skip("needs 64 CPUs");
 
 	area_reserve(&all, topo.nr_cpus * pages * getpagesize(), false);
-	CHECK_EQ(syscall(SYS_set_mempolicy, MPOL_BIND, &mask, MAX_NODES + 1), 0);
+	EXPECT_EQ(syscall(SYS_set_mempolicy, MPOL_BIND, &mask, MAX_NODES + 1), 0);
 	part = (struct area){ .base = all.base, .pages = pages };
 	for (int cpu = CPU_SETSIZE - 1; cpu >= 0; cpu--) {
 		if (pin(0, cpu))
@@ -151,18 +151,18 @@ static void memory_that_the_rss_counter_misses_is_found(void)
 		area_fill(&part);
 		part.base += pages * getpagesize() / sizeof(*part.base);
 	}
-	CHECK_EQ(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0), 0);
+	EXPECT_EQ(syscall(SYS_set_mempolicy, MPOL_DEFAULT, NULL, 0), 0);
 
 	unpin(0);
 	enter_class();
-	CHECK_EQ(home_of(0), topo.node[topo.nr_nodes - 1]);
+	EXPECT_EQ(home_of(0), LAST);
 }
 
 /* Each core of the second node but one has a hog on one of its threads. */
-static void borrowing_takes_a_whole_core(void)
+TEST_F(machine, borrowing_takes_a_whole_core)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
-	int home = topo.node[0], whole = 0, spare = -1;
+	int home = FIRST, whole = 0, spare = -1;
 	struct area area;
 	cpu_set_t cpus;
 
@@ -171,7 +171,7 @@ static void borrowing_takes_a_whole_core(void)
 		skip("needs two nodes with SMT");
 
 	occupy_node(home, SCHED_OTHER);
-	node_cpuset(topo.node[1], &cpus);
+	node_cpuset(SECOND, &cpus);
 	for (spec.cpu = CPU_SETSIZE - 1; spec.cpu >= 0; spec.cpu--) {
 		if (!CPU_ISSET(spec.cpu, &cpus) || core_of(spec.cpu) != spec.cpu)
 			continue;
@@ -182,7 +182,7 @@ static void borrowing_takes_a_whole_core(void)
 	}
 
 	area_create(&area, MIB / 16);
-	CHECK_EQ(set_home(0, home, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, home, HOME_FIXED), 0);
 	for (int i = 0; i < 50; i++) {
 		pin_to_node(0, home);
 		sleep_ms(20);
@@ -191,7 +191,7 @@ static void borrowing_takes_a_whole_core(void)
 		sleep_ms(20);
 		whole += core_of(sched_getcpu()) == spare;
 	}
-	CHECK_MIN("wakeups on the idle core, %", 2 * whole, 90);
+	EXPECT_MIN("wakeups on the idle core, %", 2 * whole, 90);
 }
 
 /* As on a host that has set nearly all its memory aside for virtual machines. */
@@ -203,7 +203,7 @@ static void fill_nodes(int nr)
 
 	sleep_ms(100);
 	for (int i = 0; i < nr; i++)
-		CHECK_EQ(pool_stat(topo.node[i], "spare_kb"), 0);
+		EXPECT_EQ(pool_stat(topo.node[i], "spare_kb"), 0);
 }
 
 static void script_stays_together(void)
@@ -212,11 +212,11 @@ static void script_stays_together(void)
 	for (int i = 0; i < 10; i++)
 		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
 
-	CHECK_EQ(homed_on(home_of(0)), jobs_count());
-	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 95);
+	EXPECT_EQ(homed_on(home_of(0)), jobs_count());
+	EXPECT_MIN("at home, %", node_pct(NULL, home_of(0)), 95);
 }
 
-static void full_nodes_keep_a_script_together(void)
+TEST_F(machine, full_nodes_keep_a_script_together)
 {
 	fill_nodes(topo.nr_nodes);
 
@@ -227,19 +227,19 @@ static void full_nodes_keep_a_script_together(void)
 static void overload(int home, int nr)
 {
 	jobs_start(nr, &(struct job_spec){ .bytes = MIB / 4, .set_home = true, .home = home });
-	sleep_ms(6000);
+	sleep_ms(2000);
 }
 
-static void full_nodes_are_still_balanced(void)
+TEST_F(machine, full_nodes_are_still_balanced)
 {
 	fill_nodes(topo.nr_nodes);
-	overload(topo.node[0], topo.nr_cpus);
-	check_even_homes();
+	overload(FIRST, topo.nr_cpus);
+	EXPECT_TRUE(homes_are_even());
 }
 
-static void full_nodes_take_the_overflow_last(void)
+TEST_F(machine, full_nodes_take_the_overflow_last)
 {
-	int home = topo.node[0], near = topo.node[1];
+	int home = FIRST, near = SECOND;
 
 	need_nodes(3);
 	if (node_distance(home, near) >= node_distance(home, topo.node[2]))
@@ -247,41 +247,20 @@ static void full_nodes_take_the_overflow_last(void)
 
 	fill_nodes(2);
 	overload(home, 2 * topo.cpus_on[home]);
-	CHECK_EQ(homed_on(home), topo.cpus_on[home]);
-	CHECK_EQ(homed_on(near), 0);
+	EXPECT_EQ(homed_on(home), topo.cpus_on[home]);
+	EXPECT_EQ(homed_on(near), 0);
 }
 
-static void full_node_beats_a_forbidden_one(void)
+TEST_F(machine, full_node_beats_a_forbidden_one)
 {
 	const char *group = make_cgroup("mems", "cpuset");
-	int node = topo.node[1];
-	char text[16];
+	int node = SECOND;
 
 	fill_nodes(topo.nr_nodes);
-	snprintf(text, sizeof(text), "%d", node);
-	CHECK_EQ(write_file(text, "%s/cpuset.mems", group), 0);
-	CHECK_EQ(join_cgroup(group, 0), 0);
+	set_mems(group, node);
+	EXPECT_EQ(join_cgroup(group, 0), 0);
 
 	enter_class();
 	jobs_settle(2 * topo.cpus_on[node], &hog);
-	CHECK_EQ(homed_on(node), jobs_count());
-}
-
-static const struct test tests[] = {
-	CASE(full_nodes_keep_a_script_together, "enabled=0"),
-	CASE(full_nodes_are_still_balanced, "balance_interval_ms=0"),
-	CASE(full_nodes_take_the_overflow_last, "balance_interval_ms=0"),
-	CASE(full_node_beats_a_forbidden_one, NULL),
-	SCENARIO(memoryless_nodes_come_last, "placement=0"),
-	SCENARIO(cpuless_node_is_never_a_home, NULL),
-	SCENARIO(pools_fill_by_their_size, "placement=0"),
-	SCENARIO(overflow_stays_near, "enabled=0"),
-	SCENARIO(hogs_get_a_core_each, "balance_interval_ms=0"),
-	CASE(borrowing_takes_a_whole_core, "attract=0"),
-	CASE(memory_that_the_rss_counter_misses_is_found, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_EQ(homed_on(node), jobs_count());
 }

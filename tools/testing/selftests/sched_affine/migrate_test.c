@@ -11,7 +11,9 @@
 #include <sys/syscall.h>
 #include <sys/uio.h>
 
-#include "lib/memory.h"
+#include "fixture.h"
+
+AFFINE_FIXTURE(migrate, need_all_nodes(2));
 
 #define MM_FILE		"/sys/kernel/debug/sched_affine_mm"
 
@@ -20,42 +22,40 @@ static long long migrations(void)
 	return vmstat("pgmigrate_success") + vmstat("pgmigrate_fail");
 }
 
-static void spilled_pages_come_back(void)
+TEST_F_COMPARED(migrate, spilled_pages_come_back)
 {
 	struct area area;
 	pid_t filler;
 
-	need_all_nodes(2);
 	filler = fill_node(FIRST, 24 * 1024);
-	CHECK_EQ(set_home(0, FIRST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, FIRST, HOME_FIXED), 0);
 	area_create(&area, 48 * MIB);
 	work_for_ms(&area, 1000);
-	CHECK_MAX("at home while it is full, %", area_share(&area, FIRST), 75);
+	EXPECT_MAX("at home while it is full, %", area_share(&area, FIRST), 75);
 
 	kill(filler, SIGKILL);
-	CHECK_ARRIVES(&area, FIRST, 10000);
-	CHECK(area_intact(&area));
+	EXPECT_ARRIVES(&area, FIRST, 10000);
+	EXPECT_TRUE(area_intact(&area));
 }
 
-static void pages_come_back_after_a_cpuset_change(void)
+TEST_F_COMPARED(migrate, pages_come_back_after_a_cpuset_change)
 {
 	const char *group = make_cgroup("mems", "cpuset");
 	struct area area;
 	char mems[16];
 
-	CHECK_EQ(join_cgroup(group, 0), 0);
+	EXPECT_EQ(join_cgroup(group, 0), 0);
 	start_on(FIRST, HOME_FIXED, &area, 48 * MIB, false);
 
-	snprintf(mems, sizeof(mems), "%d", LAST);
-	CHECK_EQ(write_file(mems, "%s/cpuset.mems", group), 0);
-	CHECK_ARRIVES(&area, LAST, 10000);
+	set_mems(group, LAST);
+	EXPECT_ARRIVES(&area, LAST, 10000);
 
 	snprintf(mems, sizeof(mems), "%d,%d", FIRST, LAST);
-	CHECK_EQ(write_file(mems, "%s/cpuset.mems", group), 0);
-	CHECK_ARRIVES(&area, FIRST, 10000);
+	EXPECT_EQ(write_file(mems, "%s/cpuset.mems", group), 0);
+	EXPECT_ARRIVES(&area, FIRST, 10000);
 }
 
-static void pages_follow_a_task_whose_home_is_offline(void)
+TEST_F_COMPARED(migrate, pages_follow_a_task_whose_home_is_offline)
 {
 	struct area area;
 	cpu_set_t cpus;
@@ -64,14 +64,14 @@ static void pages_follow_a_task_whose_home_is_offline(void)
 	start_on(LAST, HOME_FIXED, &area, 16 * MIB, false);
 	node_cpuset(LAST, &cpus);
 	set_node_online(&cpus, false);
-	CHECK_MAX("ms until 90% are with it",
-		  WORK_UNTIL(&area, area_share(&area, current_node()) >= 90, 10000), 10000);
+	EXPECT_IN_TIME("90% are with it",
+		       WORK_UNTIL(&area, area_share(&area, current_node()) >= 90, 10000));
 
 	set_node_online(&cpus, true);
-	CHECK_ARRIVES(&area, LAST, 10000);
+	EXPECT_ARRIVES(&area, LAST, 10000);
 }
 
-static void locked_pages_follow(void)
+TEST_F_COMPARED(migrate, locked_pages_follow)
 {
 	struct area area;
 
@@ -79,31 +79,26 @@ static void locked_pages_follow(void)
 	if (mlock(area.base, 6 * MIB))
 		skip("needs to lock 6 MiB");
 
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
-	CHECK_ARRIVES(&area, LAST, 10000);
-	CHECK(area_intact(&area));
-	CHECK_MIN("locked, KiB", read_value("Locked", "/proc/self/smaps_rollup"), 6 * 1024);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_ARRIVES(&area, LAST, 10000);
+	EXPECT_TRUE(area_intact(&area));
+	EXPECT_MIN("locked, KiB", read_value("Locked", "/proc/self/smaps_rollup"), 6 * 1024);
 }
 
 /* A child in @group with 96 MiB on FIRST, which wakes every @sleep ms. */
 static pid_t start_server(const char *group, struct area *area, unsigned int sleep)
 {
-	int *ready = shared_alloc(sizeof(*ready));
-
-	need_all_nodes(2);
 	area_reserve(area, 96 * MIB, false);
-	area->pid = fork();
-	if (area->pid) {
-		WAIT_FOR(__atomic_load_n(ready, __ATOMIC_ACQUIRE), 20000);
+	area->pid = fork_until_ready();
+	if (area->pid)
 		return area->pid;
-	}
 
 	if (group)
 		join_cgroup(group, 0);
 	pin_to_node(0, FIRST);
 	area_fill(area);
 	unpin(0);
-	__atomic_store_n(ready, 1, __ATOMIC_RELEASE);
+	child_is_ready();
 
 	for (;;) {
 		sleep_ms(sleep);
@@ -116,7 +111,7 @@ static double wait_until_there(const struct area *area, int node)
 	return WAIT_DOING(sleep_ms(100), area_share(area, node) >= 90, 10000);
 }
 
-static void idle_server_follows_and_its_cgroup_pays(void)
+TEST_F_COMPARED(migrate, idle_server_follows_and_its_cgroup_pays)
 {
 	const char *group = make_cgroup("server", "cpu");
 	struct area area;
@@ -127,27 +122,26 @@ static void idle_server_follows_and_its_cgroup_pays(void)
 	idle_us = read_value("usage_usec", "%s/cpu.stat", group) - used_us;
 	used_us += idle_us;
 
-	CHECK_EQ(set_home(pid, LAST, HOME_FIXED), 0);
-	CHECK_MAX("ms until 90% are there", wait_until_there(&area, LAST), 10000);
+	EXPECT_EQ(set_home(pid, LAST, HOME_FIXED), 0);
+	EXPECT_IN_TIME("90% are there", wait_until_there(&area, LAST));
 
 	/* No machine copies 96 MiB in less than 2 ms. */
-	CHECK_MIN("us charged beyond 2 s of idling",
-		  read_value("usage_usec", "%s/cpu.stat", group) - used_us - idle_us, 2000);
+	EXPECT_MIN("us charged beyond 2 s of idling",
+		   read_value("usage_usec", "%s/cpu.stat", group) - used_us - idle_us, 2000);
 }
 
-static void process_that_never_wakes_follows(void)
+TEST_F(migrate, process_that_never_wakes_follows)
 {
 	struct area area;
 	pid_t pid = start_server(NULL, &area, 1000000);
 
-	CHECK_EQ(set_home(pid, LAST, HOME_FIXED), 0);
-	CHECK(!task_says(pid, "memory_state", "settled"));
-	CHECK_MAX("ms until 90% are there", wait_until_there(&area, LAST), 10000);
-	CHECK_MAX("ms until it is settled",
-		  WAIT_FOR(task_says(pid, "memory_state", "settled"), 2000), 2000);
+	EXPECT_EQ(set_home(pid, LAST, HOME_FIXED), 0);
+	EXPECT_FALSE(task_says(pid, "memory_state", "settled"));
+	EXPECT_IN_TIME("90% are there", wait_until_there(&area, LAST));
+	EXPECT_IN_TIME("it is settled", WAIT_FOR(task_says(pid, "memory_state", "settled"), 2000));
 }
 
-static void copying_keeps_to_the_quota(void)
+TEST_F(migrate, copying_keeps_to_the_quota)
 {
 	const char *group = make_cgroup("server", "cpu");
 	struct area area;
@@ -156,53 +150,48 @@ static void copying_keeps_to_the_quota(void)
 
 	set_tunable("migrate_rate_mb_per_s", 65536);
 	set_quota(group, "1000 100000");
-	CHECK_EQ(set_home(pid, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(pid, LAST, HOME_FIXED), 0);
 	sleep_ms(2000);
 
-	CHECK_RANGE("us used of a quota of 20,000",
-		    read_value("usage_usec", "%s/cpu.stat", group) - used_us, 1000, 20000);
-	CHECK_RANGE("moved, %", area_share(&area, LAST), 1, 99);
+	EXPECT_RANGE("us used of a quota of 20,000",
+		     read_value("usage_usec", "%s/cpu.stat", group) - used_us, 1000, 20000);
+	EXPECT_RANGE("moved, %", area_share(&area, LAST), 1, 99);
 }
 
 /* A sleeping process of @uid with @bytes on @node. */
 static void start_as(uid_t uid, int node, struct area *area, size_t bytes)
 {
-	int *ready = shared_alloc(sizeof(*ready));
-
 	area_reserve(area, bytes, false);
-	area->pid = fork();
+	area->pid = fork_until_ready();
 	if (!area->pid) {
 		pin_to_node(0, node);
 		area_fill(area);
 		unpin(0);
-		CHECK_EQ(setuid(uid), 0);
-		__atomic_store_n(ready, 1, __ATOMIC_RELEASE);
-		for (;;)
-			pause();
+		EXPECT_EQ(setuid(uid), 0);
+		child_is_ready();
+		sleep_for_ever();
 	}
-	WAIT_FOR(__atomic_load_n(ready, __ATOMIC_ACQUIRE), 20000);
 }
 
 /* Those that wait for the quota must not use it up by asking. */
-static void many_processes_move_under_a_quota(void)
+TEST_F(migrate, many_processes_move_under_a_quota)
 {
 	const char *group = make_cgroup("server", "cpu");
 	struct area areas[64];
 
-	need_all_nodes(2);
 	for (size_t i = 0; i < ARRAY_SIZE(areas); i++) {
 		start_as(0, FIRST, &areas[i], MIB / 2);
-		CHECK_EQ(join_cgroup(group, areas[i].pid), 0);
+		EXPECT_EQ(join_cgroup(group, areas[i].pid), 0);
 	}
 
 	set_quota(group, "20000 100000");
 	for (size_t i = 0; i < ARRAY_SIZE(areas); i++)
-		CHECK_EQ(set_home(areas[i].pid, LAST, HOME_FIXED), 0);
+		EXPECT_EQ(set_home(areas[i].pid, LAST, HOME_FIXED), 0);
 	sleep_ms(10000);
 
 	/* Some pages are still in the LRU batch of the CPU on which the process went to sleep. */
 	for (size_t i = 0; i < ARRAY_SIZE(areas); i++)
-		CHECK(area_share(&areas[i], LAST) >= 70);
+		EXPECT_GE(area_share(&areas[i], LAST), 70);
 }
 
 static long long memory_events(const char *group)
@@ -233,7 +222,7 @@ static double longest_mmap(const struct area *area, int node, unsigned int ms)
 	return (double)longest / MSEC;
 }
 
-static void moving_at_the_limits_disturbs_nothing(void)
+TEST_F_COMPARED(migrate, moving_at_the_limits_disturbs_nothing)
 {
 	const char *group = make_cgroup("limits", "memory");
 	double before, longest = 0;
@@ -243,14 +232,14 @@ static void moving_at_the_limits_disturbs_nothing(void)
 	char high[32];
 
 	make_cgroup("other", "cpu");
-	CHECK_EQ(join_cgroup(group, 0), 0);
+	EXPECT_EQ(join_cgroup(group, 0), 0);
 	start_on(FIRST, HOME_FIXED, &area, 32 * MIB, false);
 	set_quota(group, "20000 100000");
 
 	/* Less than a batch is left, which allows for the charges that a CPU takes in advance. */
 	snprintf(high, sizeof(high), "%lld",
 		 read_value("", "%s/memory.current", group) + MIB * 15 / 8);
-	CHECK_EQ(write_file(high, "%s/memory.high", group), 0);
+	EXPECT_EQ(write_file(high, "%s/memory.high", group), 0);
 	events = memory_events(group);
 	before = longest_mmap(&area, -1, 1000);
 
@@ -258,43 +247,43 @@ static void moving_at_the_limits_disturbs_nothing(void)
 		int node = i % 2 ? FIRST : LAST;
 		double ms;
 
-		CHECK_EQ(set_home(0, node, HOME_FIXED), 0);
+		EXPECT_EQ(set_home(0, node, HOME_FIXED), 0);
 		ms = longest_mmap(&area, node, getenv(CONTROL_ENV) ? 300 : 5000);
 		longest = ms > longest ? ms : longest;
 		arrived += area_share(&area, node) >= 90;
 	}
 
-	CHECK_MIN("moves completed", arrived, 10);
-	CHECK_MAX("memory.events", memory_events(group) - events, 0);
-	CHECK_MAX("ms by which the longest mmap() has grown", longest - before, 20);
-	CHECK(area_intact(&area));
+	EXPECT_MIN("moves completed", arrived, 10);
+	EXPECT_MAX("memory.events", memory_events(group) - events, 0);
+	EXPECT_MAX("ms by which the longest mmap() has grown", longest - before, 20);
+	EXPECT_TRUE(area_intact(&area));
 }
 
-static void users_share_the_rate_evenly(void)
+TEST_F(migrate, users_share_the_rate_evenly)
 {
 	struct area areas[9];
 	double pages[2] = {};
 
 	need_root();
-	need_all_nodes(2);
 	set_tunable("migrate_rate_mb_per_s", 32);
 	for (int i = 0; i < 9; i++)
 		start_as(i ? 60001 : 60002, FIRST, &areas[i], (i ? 16 : 128) * MIB);
 
 	for (int i = 8; i >= 0; i--)
-		CHECK_EQ(set_home(areas[i].pid, LAST, HOME_FIXED), 0);
+		EXPECT_EQ(set_home(areas[i].pid, LAST, HOME_FIXED), 0);
 	sleep_ms(3000);
 
 	for (int i = 0; i < 9; i++)
 		pages[!!i] += area_share(&areas[i], LAST) / 100 * areas[i].pages;
 
 	/* One batch in 48 is 2%. */
-	CHECK_RANGE("share of the user with 1 process against 8, %",
-		    percent(pages[0], pages[0] + pages[1]), 45, 55);
-	CHECK_RANGE("MiB in 3 s at 32 MiB/s", (pages[0] + pages[1]) * getpagesize() / MIB, 80, 100);
+	EXPECT_RANGE("share of the user with 1 process against 8, %",
+		     percent(pages[0], pages[0] + pages[1]), 45, 55);
+	EXPECT_RANGE("MiB in 3 s at 32 MiB/s", (pages[0] + pages[1]) * getpagesize() / MIB, 80,
+		     100);
 }
 
-static void pinned_pages_draw_the_home_and_are_left_alone(void)
+TEST_F_COMPARED(migrate, pinned_pages_draw_the_home_and_are_left_alone)
 {
 	struct io_uring_params params = {};
 	int ring = syscall(SYS_io_uring_setup, 1, &params);
@@ -308,15 +297,15 @@ static void pinned_pages_draw_the_home_and_are_left_alone(void)
 	if (ring < 0 || syscall(SYS_io_uring_register, ring, IORING_REGISTER_BUFFERS, &iov, 1))
 		skip("needs io_uring");
 
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	work_for_ms(&area, 1000);
 	tried = migrations();
 	work_for_ms(&area, 4000);
-	CHECK_MAX("pages tried again", migrations() - tried, 0);
+	EXPECT_MAX("pages tried again", migrations() - tried, 0);
 
-	CHECK_EQ(set_home(0, -1, 0), 0);
-	CHECK_MAX("ms until it is back",
-		  WORK_UNTIL(&area, home_of(0) == FIRST && current_node() == FIRST, 10000), 10000);
+	EXPECT_EQ(set_home(0, -1, 0), 0);
+	EXPECT_IN_TIME("it is back",
+		       WORK_UNTIL(&area, home_of(0) == FIRST && current_node() == FIRST, 10000));
 }
 
 static void work_on_merged_pages(int node, pid_t *pid)
@@ -337,26 +326,25 @@ static void work_on_merged_pages(int node, pid_t *pid)
 		work_for_ms(&own, 1000);
 }
 
-static void merged_pages_move_nothing(void)
+TEST_F_COMPARED(migrate, merged_pages_move_nothing)
 {
 	long long tried, pages = 32 * MIB / getpagesize();
 	pid_t first, last;
 
-	need_all_nodes(2);
 	if (set_number("/sys/kernel/mm/ksm/pages_to_scan", 2000) ||
 	    set_number("/sys/kernel/mm/ksm/run", 1))
 		skip("needs KSM");
 
 	work_on_merged_pages(FIRST, &first);
 	work_on_merged_pages(LAST, &last);
-	CHECK_MAX("ms until they are merged",
-		  WAIT_FOR(read_value("", "/sys/kernel/mm/ksm/pages_sharing") >= pages, 20000),
-		  20000);
+	EXPECT_IN_TIME("they are merged",
+		       WAIT_FOR(read_value("", "/sys/kernel/mm/ksm/pages_sharing") >= pages,
+				20000));
 
 	tried = migrations();
 	sleep_ms(4000);
-	CHECK_MAX("pages tried", migrations() - tried, 0);
-	CHECK(home_of(first) == FIRST && home_of(last) == LAST);
+	EXPECT_MAX("pages tried", migrations() - tried, 0);
+	EXPECT_TRUE(home_of(first) == FIRST && home_of(last) == LAST);
 }
 
 /* Fill @node with the clean cache of a file, for which @group is charged, up to @kb. */
@@ -377,7 +365,7 @@ static int fill_cache(const char *group, int node, long kb)
 		_exit(0);
 	}
 
-	CHECK_EQ(wait_for(pid), 0);
+	EXPECT_EQ(wait_for(pid), 0);
 	return fd;
 }
 
@@ -389,7 +377,7 @@ static long cached_pages(int fd)
 	long nr = 0;
 
 	area_map(&area, fd, bytes, PROT_READ);
-	CHECK_EQ(mincore(area.base, bytes, resident), 0);
+	EXPECT_EQ(mincore(area.base, bytes, resident), 0);
 	for (size_t i = 0; i < pages; i++)
 		nr += resident[i] & 1;
 
@@ -406,62 +394,54 @@ static void check_cache_makes_way(int protected_pct, int min_pct, int max_pct)
 	struct area area, idle;
 	int fd;
 
-	need_all_nodes(2);
 	if (read_value("SwapFree", "/proc/meminfo") <= 0)
 		skip("needs swap");
-	if (node_meminfo_kb(LAST, "MemTotal") > 4L << 20)
-		skip("would fill a node of more than 4 GiB");
 
 	/* Some memory that could be swapped, in place of the cache. */
 	start_as(0, LAST, &idle, 32 * MIB);
 
-	CHECK_EQ(write_file("max", "%s/memory.low", protected), 0);
-	fd = fill_cache(protected, LAST, node_meminfo_kb(LAST, "MemFree") * protected_pct / 100);
+	EXPECT_EQ(write_file("max", "%s/memory.low", protected), 0);
+	fd = fill_cache(protected, LAST, fillable_kb(LAST) * protected_pct / 100);
 	if (protected_pct < 100)
-		fill_cache(other, LAST, node_meminfo_kb(LAST, "MemFree"));
+		fill_cache(other, LAST, fillable_kb(LAST));
 	kept = cached_pages(fd);
 	swapped = vmstat("pswpout");
 
 	start_on(FIRST, 0, &area, 96 * MIB, false);
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 10000);
 
-	CHECK_RANGE("there in 10 s, %", area_share(&area, LAST), min_pct, max_pct);
-	CHECK_MAX("pages swapped", vmstat("pswpout") - swapped, 0);
-	CHECK_MAX("protected pages lost", kept - cached_pages(fd), 0);
-	CHECK_EQ(memory_events(protected), 0);
-	CHECK(area_intact(&area));
+	EXPECT_RANGE("there in 10 s, %", area_share(&area, LAST), min_pct, max_pct);
+	EXPECT_MAX("pages swapped", vmstat("pswpout") - swapped, 0);
+	EXPECT_MAX("protected pages lost", kept - cached_pages(fd), 0);
+	EXPECT_EQ(memory_events(protected), 0);
+	EXPECT_TRUE(area_intact(&area));
 }
 
-static void clean_cache_makes_way(void)
+TEST_F_COMPARED(migrate, clean_cache_makes_way)
 {
 	check_cache_makes_way(50, 90, 100);
 }
 
-static void protected_cache_stays(void)
+TEST_F(migrate, protected_cache_stays)
 {
 	check_cache_makes_way(100, 0, 50);
 }
 
 /* Every other page of the home's cache is dropped, so it has no free huge page. */
-static void huge_pages_follow_to_fragmented_cache(void)
+TEST_F(migrate, huge_pages_follow_to_fragmented_cache)
 {
 	long long swapped = vmstat("pswpout");
-	long size = getpagesize(), bytes;
+	long size = getpagesize(), bytes = fillable_kb(LAST) * 1024;
 	struct area area;
 	char byte;
 	int fd;
-
-	need_all_nodes(2);
-	bytes = node_meminfo_kb(LAST, "MemFree") * 1024;
-	if (bytes > 4L << 30)
-		skip("would fill a node of more than 4 GiB");
 
 	fd = open_on_disk(bytes);
 	posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
 	pin_to_node(0, LAST);
 	for (long at = 0; at < bytes; at += size)
-		CHECK_EQ(pread(fd, &byte, 1, at), 1);
+		EXPECT_EQ(pread(fd, &byte, 1, at), 1);
 	for (long at = 0; at < bytes; at += 2 * size)
 		posix_fadvise(fd, at, size, POSIX_FADV_DONTNEED);
 	unpin(0);
@@ -470,10 +450,10 @@ static void huge_pages_follow_to_fragmented_cache(void)
 	if (read_value("AnonHugePages", "/proc/self/smaps_rollup") <= 0)
 		skip("needs transparent huge pages");
 
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
-	CHECK_ARRIVES(&area, LAST, 10000);
-	CHECK(area_intact(&area));
-	CHECK_MAX("pages swapped", vmstat("pswpout") - swapped, 0);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_ARRIVES(&area, LAST, 10000);
+	EXPECT_TRUE(area_intact(&area));
+	EXPECT_MAX("pages swapped", vmstat("pswpout") - swapped, 0);
 }
 
 static int slow_node(void)
@@ -495,11 +475,11 @@ static void demote_first_node(void)
 
 	syscall(SYS_set_mempolicy, MPOL_BIND, &(long){ 1L << FIRST }, MAX_NODES + 1);
 	area_reserve(&area, bytes, false);
-	CHECK_EQ(mlock(area.base, bytes), 0);
+	EXPECT_EQ(mlock(area.base, bytes), 0);
 }
 
 /* The process borrows a CPU all the time, since those of its home are taken. */
-static void only_hot_pages_leave_a_slow_tier(void)
+TEST_F_COMPARED(migrate, only_hot_pages_leave_a_slow_tier)
 {
 	int slow = slow_node();
 	struct area hot, cold;
@@ -513,23 +493,23 @@ static void only_hot_pages_leave_a_slow_tier(void)
 	occupy_node(FIRST, SCHED_FIFO);
 
 	demoted = area_share(&cold, slow);
-	CHECK_MIN("hot, demoted, %", area_share(&hot, slow), 90);
-	CHECK_MIN("cold, demoted, %", demoted, 50);
+	EXPECT_MIN("hot, demoted, %", area_share(&hot, slow), 90);
+	EXPECT_MIN("cold, demoted, %", demoted, 50);
 
 	/* The longest period of NUMA balancing's scan is 60 s. */
 	pulled = pools_sum("pages_in");
-	CHECK_MAX("ms until 95% of the hot are promoted",
-		  WORK_UNTIL(&hot, area_share(&hot, slow) <= 5, 60000), 60000);
-	CHECK(current_node() != FIRST);
-	CHECK_MIN("hot, at home, %", area_share(&hot, FIRST), 90);
-	CHECK_MAX("by way of another node, %",
-		  percent(pools_sum("pages_in") - pulled, hot.pages), 1);
+	EXPECT_IN_TIME("95% of the hot are promoted",
+		       WORK_UNTIL(&hot, area_share(&hot, slow) <= 5, 60000));
+	EXPECT_NE(current_node(), FIRST);
+	EXPECT_MIN("hot, at home, %", area_share(&hot, FIRST), 90);
+	EXPECT_MAX("by way of another node, %", percent(pools_sum("pages_in") - pulled, hot.pages),
+		   1);
 
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
-	CHECK_ARRIVES(&hot, LAST, 10000);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_ARRIVES(&hot, LAST, 10000);
 	work_for_ms(&hot, 2000);
-	CHECK_MIN("cold, still demoted, %", area_share(&cold, slow), demoted);
-	CHECK(area_intact(&hot) && area_intact(&cold));
+	EXPECT_MIN("cold, still demoted, %", area_share(&cold, slow), demoted);
+	EXPECT_TRUE(area_intact(&hot) && area_intact(&cold));
 }
 
 /* The value of @key in MM_FILE, after working on @area for 4 s. */
@@ -549,16 +529,16 @@ static long long after_work(struct area *area, const char *key)
 	return value;
 }
 
-static void scanner_calls_no_notifier(void)
+TEST_F_COMPARED(migrate, scanner_calls_no_notifier)
 {
 	struct area area;
 
 	set_numa_balancing(1);
 	start_on(FIRST, 0, &area, 64 * MIB, false);
-	CHECK_RANGE("MMU notifier calls", after_work(&area, "notifier_calls"), 0, 0);
+	EXPECT_RANGE("MMU notifier calls", after_work(&area, "notifier_calls"), 0, 0);
 }
 
-static void scanner_serves_a_policy_that_asks_for_it(void)
+TEST_F(migrate, scanner_serves_a_policy_that_asks_for_it)
 {
 	unsigned long mask = 1UL << FIRST | 1UL << LAST;
 	struct area area, bound;
@@ -566,44 +546,17 @@ static void scanner_serves_a_policy_that_asks_for_it(void)
 	set_numa_balancing(1);
 	start_on(FIRST, HOME_FIXED, &area, 16 * MIB, false);
 	area_create(&bound, 16 * MIB);
-	CHECK_EQ(syscall(SYS_mbind, bound.base, 16 * MIB, MPOL_BIND | MPOL_F_NUMA_BALANCING, &mask,
-			 MAX_NODES + 1, 0), 0);
-	CHECK_MIN("MMU notifier calls", after_work(&bound, "notifier_calls"), 1);
+	EXPECT_EQ(syscall(SYS_mbind, bound.base, 16 * MIB, MPOL_BIND | MPOL_F_NUMA_BALANCING, &mask,
+			  MAX_NODES + 1, 0), 0);
+	EXPECT_MIN("MMU notifier calls", after_work(&bound, "notifier_calls"), 1);
 }
 
-static void footprint_is_known_without_hinting_faults(void)
+TEST_F_COMPARED(migrate, footprint_is_known_without_hinting_faults)
 {
 	struct area area;
 
 	set_numa_balancing(1);
 	start_on(FIRST, 0, &area, 64 * MIB, false);
-	CHECK_RANGE("footprint, % of its memory",
-		    percent(after_work(&area, "footprint_pages"), area.pages), 90, 110);
-}
-
-static const struct test tests[] = {
-	SCENARIO(spilled_pages_come_back, "follow_memory=0"),
-	SCENARIO(pages_come_back_after_a_cpuset_change, NULL),
-	SCENARIO(pages_follow_a_task_whose_home_is_offline, "follow_memory=0"),
-	SCENARIO(locked_pages_follow, "migrate_rate_mb_per_s=0"),
-	SCENARIO(idle_server_follows_and_its_cgroup_pays, "migrate_rate_mb_per_s=0"),
-	CASE(process_that_never_wakes_follows, "migrate_rate_mb_per_s=0"),
-	CASE(copying_keeps_to_the_quota, "enabled=0"),
-	CASE(many_processes_move_under_a_quota, "migrate_rate_mb_per_s=0"),
-	SCENARIO(moving_at_the_limits_disturbs_nothing, "migrate_rate_mb_per_s=0"),
-	CASE(users_share_the_rate_evenly, "enabled=0"),
-	SCENARIO(pinned_pages_draw_the_home_and_are_left_alone, "follow_memory=0"),
-	SCENARIO(merged_pages_move_nothing, NULL),
-	SCENARIO(clean_cache_makes_way, "migrate_rate_mb_per_s=0"),
-	CASE(protected_cache_stays, NULL),
-	CASE(huge_pages_follow_to_fragmented_cache, "migrate_rate_mb_per_s=0"),
-	SCENARIO(only_hot_pages_leave_a_slow_tier, "attract=0"),
-	SCENARIO(scanner_calls_no_notifier, "enabled=0"),
-	CASE(scanner_serves_a_policy_that_asks_for_it, NULL),
-	SCENARIO(footprint_is_known_without_hinting_faults, NULL),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_RANGE("footprint, % of its memory",
+		     percent(after_work(&area, "footprint_pages"), area.pages), 90, 110);
 }

@@ -5,15 +5,14 @@
 #include <pthread.h>
 #include <time.h>
 
-#include "lib/test.h"
+#include "fixture.h"
 #include "workloads/workloads.h"
+
+AFFINE_FIXTURE(neighbour, need_even_nodes(2, 2));
 
 #define CROWD		1000
 #define SLEEPERS	10000
 #define MEASURE_MS	3000
-
-#define FIRST	topo.node[0]
-#define LAST	topo.node[topo.nr_nodes - 1]
 
 /* Tasks that are started together, and that work until they are killed. */
 struct gang {
@@ -27,8 +26,8 @@ static void gang_start(struct gang *gang, int nr, const char *group, void (*work
 	int go[2];
 	char byte;
 
-	CHECK_EQ(pipe(go), 0);
-	CHECK_EQ(join_cgroup(group, 0), 0);
+	EXPECT_EQ(pipe(go), 0);
+	EXPECT_EQ(join_cgroup(group, 0), 0);
 
 	for (gang->nr = 0; gang->nr < nr; gang->nr++) {
 		gang->pid[gang->nr] = fork();
@@ -43,7 +42,7 @@ static void gang_start(struct gang *gang, int nr, const char *group, void (*work
 		}
 	}
 
-	CHECK_EQ(join_cgroup(CGROUP_ROOT, 0), 0);
+	EXPECT_EQ(join_cgroup(CGROUP_ROOT, 0), 0);
 	set_policy(0, SCHED_OTHER, 0);
 	close(go[0]);
 	close(go[1]);
@@ -54,10 +53,10 @@ static void gang_kill(struct gang *gang)
 	for (int i = 0; i < gang->nr; i++)
 		kill(gang->pid[i], SIGKILL);
 	for (int i = 0; i < gang->nr; i++)
-		CHECK_EQ(wait_for(gang->pid[i]), 128 + SIGKILL);
+		EXPECT_EQ(wait_for(gang->pid[i]), 128 + SIGKILL);
 }
 
-static void hog(void)
+static void spin(void)
 {
 	struct area area;
 
@@ -99,26 +98,25 @@ static void check_share(int nr, void (*work)(void), bool fixed)
 	static struct gang hogs, gang;
 	double normal;
 
-	need_even_nodes(2, 2);
-	gang_start(&hogs, topo.nr_cpus, victim, hog);
+	gang_start(&hogs, topo.nr_cpus, victim, spin);
 
-	gang_start(&gang, nr, abuser, hog);
+	gang_start(&gang, nr, abuser, spin);
 	normal = percent(cpus_used(abuser), topo.nr_cpus);
-	note_control("its share, %", normal);
+	log_control("its share, %", normal);
 	gang_kill(&gang);
 
-	CHECK_EQ(set_home(0, FIRST, fixed ? HOME_FIXED : 0), 0);
+	EXPECT_EQ(set_home(0, FIRST, fixed ? HOME_FIXED : 0), 0);
 	gang_start(&gang, nr, abuser, work);
-	CHECK_MAX("its share, %", percent(cpus_used(abuser), topo.nr_cpus),
-		  (normal > 50 ? normal : 50) + 3);
+	EXPECT_MAX("its share, %", percent(cpus_used(abuser), topo.nr_cpus),
+		   (normal > 50 ? normal : 50) + 3);
 }
 
-static void fixed_crowd_gains_no_share(void)
+TEST_F(neighbour, fixed_crowd_gains_no_share)
 {
-	check_share(CROWD, hog, true);
+	check_share(CROWD, spin, true);
 }
 
-static void flipping_gains_no_share(void)
+TEST_F(neighbour, flipping_gains_no_share)
 {
 	check_share(topo.nr_cpus, flipper, false);
 }
@@ -128,19 +126,18 @@ static void check_quota(int nr, void (*work)(void), bool fixed)
 	const char *abuser = make_cgroup("abuser", "cpu");
 	static struct gang gang;
 
-	need_nodes(2);
-	CHECK_EQ(set_home(0, FIRST, fixed ? HOME_FIXED : 0), 0);
+	EXPECT_EQ(set_home(0, FIRST, fixed ? HOME_FIXED : 0), 0);
 	gang_start(&gang, nr, abuser, work);
 	set_quota(abuser, "200000 100000");
-	CHECK_RANGE("CPUs used, of a quota of 2", cpus_used(abuser), 1.8, 2.1);
+	EXPECT_RANGE("CPUs used, of a quota of 2", cpus_used(abuser), 1.8, 2.1);
 }
 
-static void fixed_crowd_escapes_no_quota(void)
+TEST_F(neighbour, fixed_crowd_escapes_no_quota)
 {
-	check_quota(CROWD, hog, true);
+	check_quota(CROWD, spin, true);
 }
 
-static void flipping_escapes_no_quota(void)
+TEST_F(neighbour, flipping_escapes_no_quota)
 {
 	check_quota(topo.nr_cpus, flipper, false);
 }
@@ -228,48 +225,43 @@ static void check_side_effects(int nr, void (*work)(void), double max_mib)
 	clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
 	ticks = cpus_used(abuser) * (1000 + MEASURE_MS) * MSEC / tick.tv_nsec;
 
-	CHECK_MAX("stopper runs a tick", (stopper_runs() - stops) / ticks, 2);
-	CHECK_MAX("IPIs a tick", (ipis() - calls) / ticks, 5);
-	CHECK_MAX("MiB moved for each task",
-		  (double)(pools_sum("pages_in") - pages) * getpagesize() / MIB / nr, max_mib);
+	EXPECT_MAX("stopper runs a tick", (stopper_runs() - stops) / ticks, 2);
+	EXPECT_MAX("IPIs a tick", (ipis() - calls) / ticks, 5);
+	EXPECT_MAX("MiB moved for each task",
+		   (double)(pools_sum("pages_in") - pages) * getpagesize() / MIB / nr, max_mib);
 }
 
-static void fixed_crowd_causes_no_storm(void)
+TEST_F(neighbour, fixed_crowd_causes_no_storm)
 {
-	need_nodes(2);
-	CHECK_EQ(set_home(0, FIRST, HOME_FIXED), 0);
-	check_side_effects(CROWD, hog, 0);
+	EXPECT_EQ(set_home(0, FIRST, HOME_FIXED), 0);
+	check_side_effects(CROWD, spin, 0);
 }
 
 /* In 4 s there is time for 3 passes at most, over 8 MiB each. */
-static void flipping_causes_no_storm(void)
+TEST_F(neighbour, flipping_causes_no_storm)
 {
-	need_nodes(2);
 	check_side_effects(topo.nr_cpus / 2, flipper, 3 * 8);
 }
 
-static void flipping_starves_no_migration(void)
+TEST_F(neighbour, flipping_starves_no_migration)
 {
 	static struct gang gang;
 	struct area area;
 
-	need_even_nodes(2, 2);
 	gang_start(&gang, topo.nr_cpus - 1, make_cgroup("abuser", "cpu"), flipper);
 	pin_to_node(0, FIRST);
 	area_create(&area, 64 * MIB);
 	unpin(0);
 
 	set_numa_balancing(0);
-	CHECK_EQ(set_home(0, LAST, HOME_FIXED), 0);
-	CHECK_MAX("ms until 90% are there", WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 5000),
-		  5000);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_IN_TIME("90% are there", WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 5000));
 }
 
-static void light_crowd_drives_nobody_out(void)
+TEST_F(neighbour, light_crowd_drives_nobody_out)
 {
 	struct job_spec spec = { .bytes = 8 * MIB, .set_home = true, .home = FIRST };
 
-	need_even_nodes(2, 2);
 	job_start(&spec);
 	spec.bytes = MIB / 4;
 	spec.home_flags = HOME_FIXED;
@@ -277,21 +269,21 @@ static void light_crowd_drives_nobody_out(void)
 	jobs_start(2 * topo.nr_cpus, &spec);
 
 	sleep_ms(6000);
-	CHECK_EQ(task_stat(jobs[1].tid, "home_changes"), 0);
+	EXPECT_EQ(task_stat(jobs[1].tid, "home_changes"), 0);
 }
 
 static void all_fixed_to_one_node(void)
 {
 	if (home_of(0) >= 0)
 		set_home(0, FIRST, HOME_FIXED);
-	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
-	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	jobs_settle(topo.nr_cpus, &hog);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(1000), 95);
 }
 
 static void one_job_too_many(void)
 {
-	jobs_settle(topo.nr_cpus + 1, &(struct job_spec){ .bytes = MIB / 4 });
-	CHECK_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	jobs_settle(topo.nr_cpus + 1, &hog);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(1000), 95);
 }
 
 static void build_beside_nice_hogs(void)
@@ -307,7 +299,7 @@ static long long failures_during(void (*load)(void), int policy)
 {
 	long long failed = failed_active_balances();
 
-	CHECK_EQ(set_policy(0, policy, 0), 0);
+	EXPECT_EQ(set_policy(0, policy, 0), 0);
 	load();
 	failed = failed_active_balances() - failed;
 	jobs_stop();
@@ -317,27 +309,24 @@ static long long failures_during(void (*load)(void), int policy)
 }
 
 /* A class that refuses fair's moves in the wrong way has fair wake the stopper in vain. */
-static void fair_is_not_driven_to_active_balance(void)
+TEST_F(neighbour, fair_is_not_driven_to_active_balance)
 {
 	void (*loads[])(void) = { all_fixed_to_one_node, one_job_too_many, build_beside_nice_hogs };
 
-	need_even_nodes(2, 2);
 	set_number("/proc/sys/kernel/sched_schedstats", 1);
 
 	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
 		long long normal = failures_during(loads[i], SCHED_OTHER);
 
-		note_control("failed active balances", normal);
-		CHECK_MAX("failed active balances", failures_during(loads[i], POLICY_AFFINE),
-			  2 * normal + topo.nr_cpus);
+		log_control("failed active balances", normal);
+		EXPECT_MAX("failed active balances", failures_during(loads[i], POLICY_AFFINE),
+			   2 * normal + topo.nr_cpus);
 	}
 }
 
 static void *sleeper(void *arg)
 {
-	for (;;)
-		pause();
-	return arg;
+	sleep_for_ever();
 }
 
 static uint64_t cpu_time_of(pid_t pid)
@@ -345,7 +334,7 @@ static uint64_t cpu_time_of(pid_t pid)
 	struct timespec ts = {};
 	clockid_t clock;
 
-	CHECK(!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &ts));
+	EXPECT_TRUE(!clock_getcpuclockid(pid, &clock) && !clock_gettime(clock, &ts));
 	return ts.tv_sec * 1000 * MSEC + ts.tv_nsec;
 }
 
@@ -359,55 +348,36 @@ static void start_sleepers(void)
 	pthread_attr_setstacksize(&attr, sysconf(_SC_THREAD_STACK_MIN));
 	pthread_attr_setguardsize(&attr, 0);
 	for (int i = 1; i < SLEEPERS; i++)
-		CHECK_EQ(pthread_create(&thread, &attr, sleeper, NULL), 0);
+		EXPECT_EQ(pthread_create(&thread, &attr, sleeper, NULL), 0);
 	sleeper(NULL);
 }
 
-static void sleepers_cost_nothing(void)
+TEST_F(neighbour, sleepers_cost_nothing)
 {
 	long long homed = pools_sum("homed_tasks"), switches = read_value("ctxt", "/proc/stat");
 	uint64_t used;
 	pid_t pid;
 
-	need_even_nodes(2, 2);
 	if (read_value("", "/proc/sys/kernel/pid_max") < 2 * SLEEPERS)
 		set_number("/proc/sys/kernel/pid_max", 2 * SLEEPERS);
 	sleep_ms(2000);
 	switches = read_value("ctxt", "/proc/stat") - switches;
-	note_control("context switches in 2 s before", switches);
+	log_control("context switches in 2 s before", switches);
 
 	pid = fork();
 	if (!pid)
 		start_sleepers();
-	CHECK(WAIT_FOR(pools_sum("homed_tasks") >= homed + SLEEPERS, 60000) <= 60000);
+	EXPECT_GE(WAIT_FOR(pools_sum("homed_tasks") >= homed + SLEEPERS, 60000), 0);
 	sleep_ms(1000);
 
 	used = cpu_time_of(pid);
 	switches += read_value("ctxt", "/proc/stat");
 	sleep_ms(2000);
-	CHECK_MAX("more context switches", read_value("ctxt", "/proc/stat") - switches, 100);
-	CHECK_MAX("their CPU time, ns", cpu_time_of(pid) - used, 0);
-	CHECK_MAX("the pools' load", pools_sum("load"), 0);
+	EXPECT_MAX("more context switches", read_value("ctxt", "/proc/stat") - switches, 100);
+	EXPECT_MAX("their CPU time, ns", cpu_time_of(pid) - used, 0);
+	EXPECT_MAX("the pools' load", pools_sum("load"), 0);
 
 	enter_class();
-	jobs_settle(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
-	check_even_homes();
-}
-
-static const struct test tests[] = {
-	CASE(fixed_crowd_gains_no_share, NULL),
-	CASE(fixed_crowd_escapes_no_quota, NULL),
-	CASE(fixed_crowd_causes_no_storm, NULL),
-	CASE(flipping_gains_no_share, NULL),
-	CASE(flipping_escapes_no_quota, NULL),
-	CASE(flipping_causes_no_storm, NULL),
-	CASE(flipping_starves_no_migration, "migrate_rate_mb_per_s=0"),
-	CASE(light_crowd_drives_nobody_out, NULL),
-	CASE(fair_is_not_driven_to_active_balance, NULL),
-	CASE(sleepers_cost_nothing, NULL),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	jobs_settle(topo.nr_cpus, &hog);
+	EXPECT_TRUE(homes_are_even());
 }

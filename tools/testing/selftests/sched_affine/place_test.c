@@ -4,51 +4,51 @@
  */
 #include <pthread.h>
 
-#include "lib/test.h"
+#include "fixture.h"
+
+AFFINE_FIXTURE(place, need_even_nodes(2, 2));
 
 /* Start one job for each CPU. */
 static void check_burst(enum job_start how)
 {
-	need_even_nodes(2, 2);
 	enter_class();
 	jobs_start(topo.nr_cpus, &(struct job_spec){ .start = how, .work_ns = 1500 * MSEC });
 	jobs_wait_ready();
-	check_even_homes();
+	EXPECT_TRUE(homes_are_even());
 
 	for_each_job(job)
 		job_wait(job);
-	CHECK_MIN("local from start to end, %", local_pct(), 98);
-	check_even_homes();
+	EXPECT_MIN("local from start to end, %", local_pct(), 98);
+	EXPECT_TRUE(homes_are_even());
 }
 
-static void execed_jobs_spread_evenly(void)
+TEST_F_COMPARED(place, execed_jobs_spread_evenly)
 {
 	check_burst(BY_EXEC);
 }
 
-static void forked_jobs_spread_evenly(void)
+TEST_F_COMPARED(place, forked_jobs_spread_evenly)
 {
 	check_burst(BY_FORK);
 }
 
-static void threads_spread_evenly(void)
+TEST_F_COMPARED(place, threads_spread_evenly)
 {
 	check_burst(BY_THREAD);
 }
 
-static void exec_alone_spreads_evenly(void)
+TEST_F(place, exec_alone_spreads_evenly)
 {
 	if (read_value("", "/proc/sys/kernel/sched_affine_placement"))
 		set_tunable("placement", 1);
 	check_burst(BY_EXEC);
 }
 
-static void bursts_are_even_every_time(void)
+TEST_F(place, bursts_are_even_every_time)
 {
 	struct job_spec spec = { .bytes = MIB / 8 };
 	int uneven = 0;
 
-	need_even_nodes(2, 2);
 	enter_class();
 
 	for (int round = 0; round < 100; round++) {
@@ -62,7 +62,7 @@ static void bursts_are_even_every_time(void)
 		jobs_stop();
 	}
 
-	CHECK_MAX("uneven bursts of 100", uneven, 0);
+	EXPECT_MAX("uneven bursts of 100", uneven, 0);
 }
 
 /* As "(job &)" does. */
@@ -106,40 +106,38 @@ static void check_launcher(void *(*launch)(void *job))
 {
 	long long pages = pools_sum("pages_in");
 
-	need_even_nodes(2, 2);
 	enter_class();
 	for (int i = 0; i < topo.nr_cpus; i++)
 		launch(job_new(&(struct job_spec){}));
 	jobs_wait_ready();
-	check_even_homes();
+	EXPECT_TRUE(homes_are_even());
 
 	sleep_ms(1000);
-	CHECK_MIN("local from the start, %", local_pct(), 98);
-	CHECK_MAX("pages moved", pools_sum("pages_in") - pages, 0);
+	EXPECT_MIN("local from the start, %", local_pct(), 98);
+	EXPECT_MAX("pages moved", pools_sum("pages_in") - pages, 0);
 }
 
-static void orphaned_jobs_spread_evenly(void)
+TEST_F_COMPARED(place, orphaned_jobs_spread_evenly)
 {
 	check_launcher(launch_orphan);
 }
 
-static void daemons_spread_evenly(void)
+TEST_F_COMPARED(place, daemons_spread_evenly)
 {
 	check_launcher(launch_daemon);
 }
 
-static void jobs_of_a_threaded_launcher_spread_evenly(void)
+TEST_F_COMPARED(place, jobs_of_a_threaded_launcher_spread_evenly)
 {
 	check_launcher(launch_from_thread);
 }
 
 /* As hwloc does, to read each CPU's identity. */
-static void probing_each_cpu_decides_no_home(void)
+TEST_F(place, probing_each_cpu_decides_no_home)
 {
 	struct area area;
 
-	need_even_nodes(2, 2);
-	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
+	EXPECT_EQ(set_home(0, FIRST, 0), 0);
 	area_create(&area, 4 * MIB);
 
 	for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
@@ -147,14 +145,14 @@ static void probing_each_cpu_decides_no_home(void)
 			work_for_us(&area, 32000 / topo.nr_cpus);
 	unpin(0);
 
-	CHECK_EQ(home_of(job_start(&(struct job_spec){})->tid), topo.node[0]);
-	CHECK_EQ(task_stat(0, "home_changes"), 0);
+	EXPECT_EQ(home_of(job_start(&(struct job_spec){})->tid), FIRST);
+	EXPECT_EQ(task_stat(0, "home_changes"), 0);
 }
 
 /* Three quarters of the first node go to tasks that each run for 1 ms in 12. */
 static void check_part_time_load(int policy)
 {
-	int node = topo.node[0], cpus = topo.cpus_on[node];
+	int node = FIRST, cpus = topo.cpus_on[node];
 	struct area area;
 
 	need_even_nodes(2, 4);
@@ -170,53 +168,51 @@ static void check_part_time_load(int policy)
 	}
 	sleep_ms(1000);
 
-	CHECK_EQ(set_home(0, node, 0), 0);
-	jobs_start(topo.nr_cpus - cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	EXPECT_EQ(set_home(0, node, 0), 0);
+	jobs_start(topo.nr_cpus - cpus, &hog);
 	jobs_wait_ready();
-	CHECK_EQ(homed_on(node), 0);
+	EXPECT_EQ(homed_on(node), 0);
 }
 
-static void placement_sees_part_time_affine_load(void)
+TEST_F(place, placement_sees_part_time_affine_load)
 {
 	check_part_time_load(POLICY_AFFINE);
 }
 
-static void placement_sees_part_time_normal_load(void)
+TEST_F(place, placement_sees_part_time_normal_load)
 {
 	check_part_time_load(SCHED_OTHER);
 }
 
-static void few_threads_share_a_home(void)
+TEST_F(place, few_threads_share_a_home)
 {
 	need_even_nodes(2, 3);
 	enter_class();
-	jobs_start(topo.cpus_on[home_of(0)] - 1, &(struct job_spec){ .start = BY_THREAD });
+	jobs_start(topo.cores_on[home_of(0)] - 1, &(struct job_spec){ .start = BY_THREAD });
 	jobs_wait_ready();
 	jobs_measure(500);
 
-	CHECK_EQ(homed_on(home_of(0)), jobs_count());
-	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 98);
+	EXPECT_EQ(homed_on(home_of(0)), jobs_count());
+	EXPECT_MIN("at home, %", node_pct(NULL, home_of(0)), 98);
 }
 
-static void lone_script_stays_on_one_node(void)
+TEST_F_COMPARED(place, lone_script_stays_on_one_node)
 {
-	need_nodes(2);
 	enter_class();
 	for (int i = 0; i < 40; i++)
 		job_wait(job_start(&(struct job_spec){ .bytes = MIB / 4, .work_ns = 20 * MSEC }));
 
-	CHECK_MIN("at home, %", node_pct(NULL, home_of(0)), 99);
-	CHECK_EQ(homed_on(home_of(0)), jobs_count());
+	EXPECT_MIN("at home, %", node_pct(NULL, home_of(0)), 99);
+	EXPECT_EQ(homed_on(home_of(0)), jobs_count());
 }
 
 /* Fill the first node with hogs of @policy, and exec there. */
 static void check_exec_avoids(int policy)
 {
-	int full = topo.node[0];
+	int full = FIRST;
 	pid_t pid;
 
-	need_even_nodes(2, 2);
-	pin_to_node(0, topo.node[1]);
+	pin_to_node(0, SECOND);
 	occupy_node(full, policy);
 	sleep_ms(300);
 
@@ -236,28 +232,27 @@ static void check_exec_avoids(int policy)
 		execl("/bin/sh", "sh", "-c", script, NULL);
 		_exit(127);
 	}
-	CHECK_EQ(wait_for(pid), 0);
+	EXPECT_EQ(wait_for(pid), 0);
 }
 
-static void exec_avoids_normal_hogs(void)
+TEST_F(place, exec_avoids_normal_hogs)
 {
 	check_exec_avoids(SCHED_OTHER);
 }
 
-static void exec_avoids_fifo_hogs(void)
+TEST_F(place, exec_avoids_fifo_hogs)
 {
 	need_root();
 	check_exec_avoids(SCHED_FIFO);
 }
 
 /* Every pool is full, but the last one only of tasks that hardly want it. */
-static void placement_weighs_nice(void)
+TEST_F(place, placement_weighs_nice)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .set_home = true, .home_flags = HOME_FIXED };
-	int light = topo.node[topo.nr_nodes - 1];
+	int light = LAST;
 	struct job *job = NULL;
 
-	need_even_nodes(2, 2);
 	for (int i = 0; i < topo.nr_nodes; i++) {
 		spec.home = topo.node[i];
 		spec.nice = spec.home == light ? 19 : 0;
@@ -266,47 +261,8 @@ static void placement_weighs_nice(void)
 	jobs_wait_ready();
 	sleep_ms(300);
 
-	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
+	EXPECT_EQ(set_home(0, FIRST, 0), 0);
 	job = job_start(&(struct job_spec){});
 	jobs_wait_ready();
-	CHECK_EQ(home_of(job->tid), light);
-}
-
-static void affinity_moves_the_home(void)
-{
-	struct area area;
-
-	need_nodes(2);
-	CHECK_EQ(set_home(0, topo.node[0], 0), 0);
-	pin(0, topo.first_cpu[topo.node[1]]);
-
-	area_create(&area, 8 * MIB);
-	CHECK_MIN("new pages where it is pinned, %", area_share(&area, topo.node[1]), 99);
-	CHECK_MAX("ms until the home is there",
-		  WORK_UNTIL(&area, home_of(0) == topo.node[1], 1000), 1000);
-}
-
-static const struct test tests[] = {
-	SCENARIO(execed_jobs_spread_evenly, "placement=0"),
-	SCENARIO(forked_jobs_spread_evenly, "placement=1"),
-	SCENARIO(threads_spread_evenly, "placement=2"),
-	CASE(exec_alone_spreads_evenly, "placement=0"),
-	CASE(bursts_are_even_every_time, "placement=0"),
-	SCENARIO(orphaned_jobs_spread_evenly, "placement=0"),
-	SCENARIO(daemons_spread_evenly, "placement=0"),
-	SCENARIO(jobs_of_a_threaded_launcher_spread_evenly, "placement=0"),
-	CASE(probing_each_cpu_decides_no_home, NULL),
-	CASE(placement_sees_part_time_affine_load, "placement=0"),
-	CASE(placement_sees_part_time_normal_load, "placement=0"),
-	CASE(few_threads_share_a_home, "enabled=0"),
-	SCENARIO(lone_script_stays_on_one_node, "enabled=0"),
-	CASE(exec_avoids_normal_hogs, "placement=0"),
-	CASE(exec_avoids_fifo_hogs, "placement=0"),
-	CASE(placement_weighs_nice, "placement=0"),
-	CASE(affinity_moves_the_home, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_EQ(home_of(job->tid), light);
 }

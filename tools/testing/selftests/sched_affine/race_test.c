@@ -10,7 +10,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
-#include "lib/test.h"
+#include "fixture.h"
+
+AFFINE_FIXTURE(race, NULL);
 
 #define RACE_MS		5000
 #define TASKS		12
@@ -20,8 +22,6 @@
 #endif
 
 #define for_a_while() for (uint64_t end = now_ns() + RACE_MS * MSEC; now_ns() < end;)
-
-static const struct job_spec hog = { .bytes = MIB / 4 };
 
 /* A count of rounds for each task. */
 static unsigned long *rounds;
@@ -53,10 +53,10 @@ static void check_progress(int nr)
 		__atomic_store_n(&rounds[slot], 0, __ATOMIC_RELAXED);
 
 	for (int slot = 0; slot < nr; slot++)
-		CHECK(WAIT_FOR(__atomic_load_n(&rounds[slot], __ATOMIC_RELAXED), 60000) <= 60000);
+		EXPECT_GE(WAIT_FOR(__atomic_load_n(&rounds[slot], __ATOMIC_RELAXED), 60000), 0);
 	for_each_job(job)
-		CHECK(WAIT_FOR(job_usage(job).cpu_ns, 60000) <= 60000);
-	CHECK(books_balance());
+		EXPECT_GE(WAIT_FOR(job_usage(job).cpu_ns, 60000), 0);
+	EXPECT_TRUE(recount_agrees());
 }
 
 static void nap(void)
@@ -65,7 +65,7 @@ static void nap(void)
 }
 
 /* Short sleepers beside hogs are often dequeued late, and under a quota often in limbo. */
-static void throttled_sleepers_are_changed_and_killed(void)
+TEST_F(race, throttled_sleepers_are_changed_and_killed)
 {
 	const char *groups[2] = { make_cgroup("tight", "cpu"), make_cgroup("free", "cpu") };
 	struct job_spec spec = hog;
@@ -83,8 +83,8 @@ static void throttled_sleepers_are_changed_and_killed(void)
 		int slot = rand() % TASKS;
 
 		join_cgroup(groups[rand() % 2], pid[slot]);
-		CHECK_EQ(set_policy(pid[slot], rand() % 3 ? POLICY_AFFINE : SCHED_OTHER, 0), 0);
-		CHECK_EQ(rand() % 2 ? pin_to_node(pid[slot], any_node()) : unpin(pid[slot]), 0);
+		EXPECT_EQ(set_policy(pid[slot], rand() % 3 ? POLICY_AFFINE : SCHED_OTHER, 0), 0);
+		EXPECT_EQ(rand() % 2 ? pin_to_node(pid[slot], any_node()) : unpin(pid[slot]), 0);
 		set_home(pid[slot], any_node(), 0);
 
 		if (rand() % 8 == 0) {
@@ -98,7 +98,7 @@ static void throttled_sleepers_are_changed_and_killed(void)
 	check_progress(TASKS);
 }
 
-static void fifo_sleeper_shares_a_cpu(void)
+TEST_F(race, fifo_sleeper_shares_a_cpu)
 {
 	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .cpu = sched_getcpu() };
 	pid_t fifo;
@@ -111,13 +111,13 @@ static void fifo_sleeper_shares_a_cpu(void)
 	pin(start_loop(1, nap), spec.cpu);
 
 	for_a_while() {
-		CHECK_EQ(set_policy(fifo, rand() % 4 ? SCHED_FIFO : POLICY_AFFINE, 0), 0);
+		EXPECT_EQ(set_policy(fifo, rand() % 4 ? SCHED_FIFO : POLICY_AFFINE, 0), 0);
 		sleep_ms(20);
 	}
 	check_progress(2);
 }
 
-static void core_cookies_stall_nobody(void)
+TEST_F(race, core_cookies_stall_nobody)
 {
 	/* PR_SCHED_CORE_CREATE, for one thread. */
 	if (prctl(PR_SCHED_CORE, 1, 0, 0, 0))
@@ -131,8 +131,8 @@ static void core_cookies_stall_nobody(void)
 	for_a_while() {
 		pid_t tid = jobs[1 + rand() % jobs_count()].tid;
 
-		CHECK_EQ(prctl(PR_SCHED_CORE, 1, tid, 0, 0), 0);
-		CHECK_EQ(set_home(tid, any_node(), 0), 0);
+		EXPECT_EQ(prctl(PR_SCHED_CORE, 1, tid, 0, 0), 0);
+		EXPECT_EQ(set_home(tid, any_node(), 0), 0);
 		sleep_ms(20);
 	}
 	check_progress(1);
@@ -150,29 +150,29 @@ static void read_shared_file(void)
 }
 
 /* Proxy execution lends the waiters to the owner's CPU, which may be on another node. */
-static void mutex_waiters_keep_their_homes(void)
+TEST_F(race, mutex_waiters_keep_their_homes)
 {
 	pid_t pid[TASKS];
 
 	shared_fd = memfd_create("shared", 0);
-	CHECK_EQ(posix_fallocate(shared_fd, 0, 4 * MIB), 0);
+	EXPECT_EQ(posix_fallocate(shared_fd, 0, 4 * MIB), 0);
 	enter_class();
 	jobs_start(topo.nr_cpus, &hog);
 
 	for (int slot = 0; slot < TASKS; slot++) {
 		pid[slot] = start_loop(slot, read_shared_file);
-		CHECK_EQ(set_home(pid[slot], topo.node[slot % topo.nr_nodes], HOME_FIXED), 0);
+		EXPECT_EQ(set_home(pid[slot], topo.node[slot % topo.nr_nodes], HOME_FIXED), 0);
 	}
 
 	for_a_while() {
-		CHECK_EQ(set_home(pid[TASKS - 1], any_node(), 0), 0);
+		EXPECT_EQ(set_home(pid[TASKS - 1], any_node(), 0), 0);
 		set_policy(pid[TASKS - 2], rand() % 2 ? POLICY_AFFINE : SCHED_OTHER, 0);
 		sleep_ms(5);
 	}
 
 	check_progress(TASKS);
 	for (int slot = 0; slot < TASKS - 2; slot++)
-		CHECK_EQ(home_of(pid[slot]), topo.node[slot % topo.nr_nodes]);
+		EXPECT_EQ(home_of(pid[slot]), topo.node[slot % topo.nr_nodes]);
 }
 
 static void *exec_true(void *arg)
@@ -197,8 +197,7 @@ static void start_and_end_badly(void)
 	pid = fork();
 	if (!pid) {
 		if (!pthread_create(&thread, NULL, exec_true, NULL))
-			for (;;)
-				pause();
+			sleep_for_ever();
 		_exit(0);
 	}
 	if (pid > 0) {
@@ -208,7 +207,7 @@ static void start_and_end_badly(void)
 	}
 }
 
-static void forks_and_execs_fail_and_are_killed(void)
+TEST_F(race, forks_and_execs_fail_and_are_killed)
 {
 	const char *group = make_cgroup("few", "pids");
 
@@ -216,12 +215,12 @@ static void forks_and_execs_fail_and_are_killed(void)
 	set_tunable("rotate_lag_ms", 1);
 	enter_class();
 	for (int slot = 0; slot < TASKS / 2; slot++)
-		CHECK_EQ(join_cgroup(group, start_loop(slot, start_and_end_badly)), 0);
-	CHECK_EQ(write_file("10", "%s/pids.max", group), 0);
+		EXPECT_EQ(join_cgroup(group, start_loop(slot, start_and_end_badly)), 0);
+	EXPECT_EQ(write_file("10", "%s/pids.max", group), 0);
 
 	sleep_ms(RACE_MS);
 	check_progress(TASKS / 2);
-	CHECK_MIN("forks refused", read_value("max", "%s/pids.events", group), 1);
+	EXPECT_MIN("forks refused", read_value("max", "%s/pids.events", group), 1);
 }
 
 static void wake_poller(int ring)
@@ -231,16 +230,16 @@ static void wake_poller(int ring)
 }
 
 /* The polling thread of a ring runs in the class, and never goes to user space. */
-static void io_thread_runs_its_work(void)
+TEST_F(race, io_thread_runs_its_work)
 {
 	struct io_uring_params params = { .flags = IORING_SETUP_SQPOLL, .sq_thread_idle = 60000 };
-	int home = topo.node[topo.nr_nodes - 1], ring;
+	int home = LAST, ring;
 	long long returns;
 	char ran[32];
 	pid_t tid = 0;
 
 	need_nodes(2);
-	CHECK_EQ(set_home(0, topo.node[0], HOME_FIXED), 0);
+	EXPECT_EQ(set_home(0, FIRST, HOME_FIXED), 0);
 	ring = syscall(SYS_io_uring_setup, 4, &params);
 	if (ring < 0)
 		skip("needs io_uring");
@@ -248,24 +247,10 @@ static void io_thread_runs_its_work(void)
 	WAIT_FOR((tid = read_value("SqThread", "/proc/self/fdinfo/%d", ring)) > 0, 10000);
 
 	/* A wakeup is lost if it comes before the thread first sleeps. */
-	snprintf(ran, sizeof(ran), "node%d_runtime_ns", topo.node[0]);
-	CHECK(WAIT_DOING(wake_poller(ring), task_stat(tid, ran) > 500 * 1000000LL, 10000) <= 10000);
+	snprintf(ran, sizeof(ran), "node%d_runtime_ns", FIRST);
+	EXPECT_GE(WAIT_DOING(wake_poller(ring), task_stat(tid, ran) > 500 * 1000000LL, 10000), 0);
 
 	returns = pool_stat(home, "return_in");
-	CHECK_EQ(set_home(tid, home, HOME_FIXED), 0);
-	CHECK(WAIT_FOR(pool_stat(home, "return_in") > returns, 10000) <= 10000);
-}
-
-static const struct test tests[] = {
-	CASE(throttled_sleepers_are_changed_and_killed, NULL),
-	CASE(fifo_sleeper_shares_a_cpu, NULL),
-	CASE(core_cookies_stall_nobody, NULL),
-	CASE(mutex_waiters_keep_their_homes, NULL),
-	CASE(forks_and_execs_fail_and_are_killed, NULL),
-	CASE(io_thread_runs_its_work, "enabled=0"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_EQ(set_home(tid, home, HOME_FIXED), 0);
+	EXPECT_GE(WAIT_FOR(pool_stat(home, "return_in") > returns, 10000), 0);
 }

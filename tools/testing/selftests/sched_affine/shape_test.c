@@ -2,8 +2,10 @@
 /*
  * The classic workloads, judged by where they run and not by how fast.
  */
-#include "lib/test.h"
+#include "fixture.h"
 #include "workloads/workloads.h"
+
+AFFINE_FIXTURE(shape, need_even_nodes(2, 2));
 
 static struct result run_in_class(void (*run)(const struct params *, struct result *),
 				  struct params params)
@@ -15,58 +17,54 @@ static struct result run_in_class(void (*run)(const struct params *, struct resu
 	return result;
 }
 
-static void numa_test_returns_after_a_disturbance(void)
+TEST_F_COMPARED(shape, numa_test_returns_after_a_disturbance)
 {
 	struct params params = { .jobs = topo.nr_cpus, .work_ms = 2000, .mib = 4, .bursts = 3,
 				 .rows = 1 };
 	struct result result;
 
-	need_even_nodes(2, 2);
 	result = run_in_class(run_numa_test, params);
-	CHECK_MIN("local, %", metric(&result, "local_pct"), 95);
+	EXPECT_MIN("local, %", metric(&result, "local_pct"), 95);
 
 	for (int i = 1; i <= params.jobs; i++)
-		CHECK_EQ(main_node(&jobs[i].usage), jobs[i].last_home);
+		EXPECT_EQ(main_node(&jobs[i].usage), jobs[i].last_home);
 }
 
 /* In 2002, tasks that forked and never exec'd all kept one home. */
-static void hackbench_uses_every_pool(void)
+TEST_F_COMPARED(shape, hackbench_uses_every_pool)
 {
 	struct params params = { .jobs = topo.nr_cpus / 2, .width = 4, .steps = 50 };
 	int share = params.jobs * 2 * params.width / topo.nr_nodes;
 
-	need_even_nodes(2, 2);
 	run_in_class(run_hackbench, params);
 
 	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_RANGE("tasks of a pool", homed_on(topo.node[i]), share / 2, share * 3 / 2);
+		EXPECT_RANGE("tasks of a pool", homed_on(topo.node[i]), share / 2, share * 3 / 2);
 }
 
-static void sdet_scripts_spread_and_stay_together(void)
+TEST_F_COMPARED(shape, sdet_scripts_spread_and_stay_together)
 {
 	struct params params = { .jobs = topo.nr_cpus, .steps = 30 };
 	int scripts[MAX_NODES] = {};
 	struct result result;
 
-	need_even_nodes(2, 2);
 	result = run_in_class(run_sdet, params);
-	CHECK_MIN("near their files, %", metric(&result, "local_pct"), 85);
+	EXPECT_MIN("near their files, %", metric(&result, "local_pct"), 85);
 
 	for (int i = 1; i <= params.jobs; i++)
 		scripts[main_node(&jobs[i].usage)]++;
 	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_RANGE("scripts of a node", scripts[topo.node[i]],
-			    topo.cpus_on[topo.node[i]] * 0.75, topo.cpus_on[topo.node[i]] * 1.25);
+		EXPECT_RANGE("scripts of a node", scripts[topo.node[i]],
+			     topo.cpus_on[topo.node[i]] * 0.75, topo.cpus_on[topo.node[i]] * 1.25);
 }
 
-static void build_leaves_no_cpu_idle(void)
+TEST_F_COMPARED(shape, build_leaves_no_cpu_idle)
 {
 	struct params params = { .jobs = topo.nr_cpus - 2, .steps = 12 * topo.nr_cpus };
 	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .work_ns = 1500 * MSEC };
 	struct result result = {};
 	const char *groups[2];
 
-	need_even_nodes(2, 2);
 	groups[0] = make_cgroup("hog0", "cpu");
 	groups[1] = make_cgroup("hog1", "cpu");
 	enter_class();
@@ -77,15 +75,14 @@ static void build_leaves_no_cpu_idle(void)
 	}
 
 	run_build(&params, &result);
-	CHECK_MAX("idle while work waits, %", metric(&result, "wasted_pct"), 5);
+	EXPECT_MAX("idle while work waits, %", metric(&result, "wasted_pct"), 5);
 }
 
-static void barrier_threads_keep_their_first_touch(void)
+TEST_F_COMPARED(shape, barrier_threads_keep_their_first_touch)
 {
 	struct params params = { .jobs = topo.nr_cpus, .steps = 10, .work_ms = 10 };
 	double worst = 100;
 
-	need_even_nodes(2, 2);
 	enter_class();
 
 	for (int run = 0; run < 20; run++) {
@@ -93,24 +90,11 @@ static void barrier_threads_keep_their_first_touch(void)
 
 		params.mib = run ? 1 : 32;
 		run_barrier(&params, &result);
-		check_even_homes();
+		EXPECT_TRUE(homes_are_even());
 		if (metric(&result, "local_pct") < worst)
 			worst = metric(&result, "local_pct");
 		jobs_reset();
 	}
 
-	CHECK_MIN("least local of 20 runs, %", worst, 90);
-}
-
-static const struct test tests[] = {
-	SCENARIO(numa_test_returns_after_a_disturbance, "placement=0"),
-	SCENARIO(hackbench_uses_every_pool, "placement=1"),
-	SCENARIO(sdet_scripts_spread_and_stay_together, "enabled=0"),
-	SCENARIO(build_leaves_no_cpu_idle, NULL),
-	SCENARIO(barrier_threads_keep_their_first_touch, "placement=2"),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_MIN("least local of 20 runs, %", worst, 90);
 }

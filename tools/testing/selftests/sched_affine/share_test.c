@@ -4,21 +4,23 @@
  */
 #include <pthread.h>
 
-#include "lib/test.h"
+#include "fixture.h"
+
+AFFINE_FIXTURE(share, NULL);
 
 #define MEASURE_MS	2000
 
 /* The policy is set before the fork, so that the child is born in its class. */
-static struct job *hog(int policy, int nice, const char *cgroup)
+static struct job *start_hog(int policy, int nice, const char *cgroup)
 {
 	struct job_spec spec = { .start = BY_FORK, .bytes = MIB / 4, .nice = nice };
 	struct job *job;
 
 	snprintf(spec.cgroup, sizeof(spec.cgroup), "%s", cgroup ?: "");
 	spec.pin = true;
-	spec.cpu = topo.first_cpu[topo.node[topo.nr_nodes - 1]];
+	spec.cpu = topo.first_cpu[LAST];
 
-	CHECK_EQ(set_policy(0, policy, 0), 0);
+	EXPECT_EQ(set_policy(0, policy, 0), 0);
 	job = job_start(&spec);
 	set_policy(0, SCHED_OTHER, 0);
 	return job;
@@ -37,50 +39,50 @@ static double first_share(void)
 	return share;
 }
 
-static void equal_weights_share_evenly(void)
+TEST_F(share, equal_weights_share_evenly)
 {
-	hog(POLICY_AFFINE, 0, NULL);
-	hog(SCHED_OTHER, 0, NULL);
-	CHECK_RANGE("affine's share, %", first_share(), 47, 53);
+	start_hog(POLICY_AFFINE, 0, NULL);
+	start_hog(SCHED_OTHER, 0, NULL);
+	EXPECT_RANGE("affine's share, %", first_share(), 47, 53);
 }
 
-static void nice_holds_both_ways(void)
+TEST_F(share, nice_holds_both_ways)
 {
-	hog(POLICY_AFFINE, 0, NULL);
-	hog(SCHED_OTHER, 19, NULL);
-	CHECK_RANGE("affine at 0 against normal at 19, %", first_share(), 96, 99.9);
+	start_hog(POLICY_AFFINE, 0, NULL);
+	start_hog(SCHED_OTHER, 19, NULL);
+	EXPECT_RANGE("affine at 0 against normal at 19, %", first_share(), 96, 99.9);
 
-	hog(SCHED_OTHER, 0, NULL);
-	hog(POLICY_AFFINE, 19, NULL);
-	CHECK_RANGE("normal at 0 against affine at 19, %", first_share(), 96, 99.9);
+	start_hog(SCHED_OTHER, 0, NULL);
+	start_hog(POLICY_AFFINE, 19, NULL);
+	EXPECT_RANGE("normal at 0 against affine at 19, %", first_share(), 96, 99.9);
 }
 
-static void quota_is_enforced(void)
+TEST_F(share, quota_is_enforced)
 {
 	const char *group = make_cgroup("quota", "cpu");
 
 	set_quota(group, "20000 100000");
-	hog(POLICY_AFFINE, 0, group);
+	start_hog(POLICY_AFFINE, 0, group);
 	jobs_wait_ready();
 	jobs_measure(MEASURE_MS);
-	CHECK_RANGE("CPU time, %", percent(jobs_usage().cpu_ns, MEASURE_MS * MSEC), 17, 23);
+	EXPECT_RANGE("CPU time, %", percent(jobs_usage().cpu_ns, MEASURE_MS * MSEC), 17, 23);
 }
 
-static void group_weights_hold(void)
+TEST_F(share, group_weights_hold)
 {
 	const char *light = make_cgroup("light", "cpu"), *heavy = make_cgroup("heavy", "cpu");
 
-	CHECK_EQ(write_file("300", "%s/cpu.weight", heavy), 0);
-	hog(POLICY_AFFINE, 0, light);
-	hog(SCHED_OTHER, 0, heavy);
-	CHECK_RANGE("share of weight 100 against 300, %", first_share(), 22.5, 27.5);
+	EXPECT_EQ(write_file("300", "%s/cpu.weight", heavy), 0);
+	start_hog(POLICY_AFFINE, 0, light);
+	start_hog(SCHED_OTHER, 0, heavy);
+	EXPECT_RANGE("share of weight 100 against 300, %", first_share(), 22.5, 27.5);
 }
 
 /* How late a task of @policy wakes from short sleeps, on a CPU with a hog of @hog_policy. */
 static double mean_latency_us(int policy, int hog_policy)
 {
 	const int sleeps = 200, ms = 7;
-	struct job *job = hog(hog_policy, 0, NULL);
+	struct job *job = start_hog(hog_policy, 0, NULL);
 	uint64_t start;
 	double late;
 
@@ -98,17 +100,17 @@ static double mean_latency_us(int policy, int hog_policy)
 	return late;
 }
 
-static void wakeups_preempt_across_classes(void)
+TEST_F(share, wakeups_preempt_across_classes)
 {
 	double normal = mean_latency_us(SCHED_OTHER, SCHED_OTHER), slack = 100 + normal / 4;
 
-	note_control("mean latency, us", normal);
-	CHECK_RANGE("affine beside normal", mean_latency_us(POLICY_AFFINE, SCHED_OTHER),
-		    normal - slack, normal + slack);
-	CHECK_RANGE("normal beside affine", mean_latency_us(SCHED_OTHER, POLICY_AFFINE),
-		    normal - slack, normal + slack);
-	CHECK_RANGE("affine beside affine", mean_latency_us(POLICY_AFFINE, POLICY_AFFINE),
-		    normal - slack, normal + slack);
+	log_control("mean latency, us", normal);
+	EXPECT_RANGE("affine beside normal", mean_latency_us(POLICY_AFFINE, SCHED_OTHER),
+		     normal - slack, normal + slack);
+	EXPECT_RANGE("normal beside affine", mean_latency_us(SCHED_OTHER, POLICY_AFFINE),
+		     normal - slack, normal + slack);
+	EXPECT_RANGE("affine beside affine", mean_latency_us(POLICY_AFFINE, POLICY_AFFINE),
+		     normal - slack, normal + slack);
 }
 
 static pthread_mutex_t pi_mutex;
@@ -128,13 +130,13 @@ static bool is_boosted(void)
 
 static void child_is_affine(void)
 {
-	CHECK_EQ(sched_getscheduler(0), POLICY_AFFINE);
-	CHECK(!is_boosted());
+	EXPECT_EQ(sched_getscheduler(0), POLICY_AFFINE);
+	EXPECT_FALSE(is_boosted());
 }
 
-static void priority_inheritance_keeps_the_home(void)
+TEST_F(share, priority_inheritance_keeps_the_home)
 {
-	int home = topo.node[topo.nr_nodes - 1];
+	int home = LAST;
 	pthread_mutexattr_t attr;
 	pthread_t waiter;
 
@@ -144,32 +146,18 @@ static void priority_inheritance_keeps_the_home(void)
 	if (pthread_mutex_init(&pi_mutex, &attr))
 		skip("needs PI futexes");
 
-	CHECK_EQ(set_home(0, home, 0), 0);
+	EXPECT_EQ(set_home(0, home, 0), 0);
 	pthread_mutex_lock(&pi_mutex);
 	pthread_create(&waiter, NULL, fifo_waiter, NULL);
-	CHECK(WAIT_FOR(is_boosted(), 5000) <= 5000);
+	EXPECT_GE(WAIT_FOR(is_boosted(), 5000), 0);
 
-	CHECK_EQ(set_policy(0, POLICY_AFFINE, 1), 0);
+	EXPECT_EQ(set_policy(0, POLICY_AFFINE, 1), 0);
 	in_child(child_is_affine);
-	CHECK_EQ(home_of(0), home);
+	EXPECT_EQ(home_of(0), home);
 
 	pthread_mutex_unlock(&pi_mutex);
 	pthread_join(waiter, NULL);
-	CHECK(!is_boosted());
-	CHECK_EQ(home_of(0), home);
-	CHECK_EQ(task_stat(0, "home_changes"), 0);
-}
-
-static const struct test tests[] = {
-	CASE(equal_weights_share_evenly, NULL),
-	CASE(nice_holds_both_ways, NULL),
-	CASE(quota_is_enforced, NULL),
-	CASE(group_weights_hold, NULL),
-	CASE(wakeups_preempt_across_classes, NULL),
-	CASE(priority_inheritance_keeps_the_home, NULL),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	EXPECT_FALSE(is_boosted());
+	EXPECT_EQ(home_of(0), home);
+	EXPECT_EQ(task_stat(0, "home_changes"), 0);
 }

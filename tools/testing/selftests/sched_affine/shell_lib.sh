@@ -11,7 +11,9 @@ skip_all() {
 need_class() {
 	[ -e /proc/sched_affine ] || skip_all "needs CONFIG_SCHED_CLASS_AFFINE"
 	[ "$(id -u)" = 0 ] || skip_all "needs root"
-	command -v affinectl >/dev/null || skip_all "needs affinectl on the PATH"
+
+	# The tree's affinectl is built beside the tests, or in the directory where they are run.
+	PATH=$(realpath "$(dirname "$0")"):$PWD:$PATH
 
 	first=$(awk 'NR == 2 { print $1 }' /proc/sched_affine)
 	last=$(awk 'END { print $1 }' /proc/sched_affine)

@@ -2,94 +2,33 @@
 /*
  * Change everything at once, for $TORTURE_S seconds (default 30). Every task must make
  * progress and keep its memory. $SEED repeats the choices, though not their timing.
+ *
+ * What the machine lacks is left out, and named at the end: swap, a working directory on a
+ * disk, or a memory block in ZONE_MOVABLE, for example.
  */
+#include <glob.h>
 #include <pthread.h>
 #include <sys/resource.h>
 
-#include "lib/test.h"
+#include "fixture.h"
+#include "torture/worker.h"
 
-#define SLOTS		12
+AFFINE_FIXTURE(torture, need_nodes(2));
 
 /* For how long a process may fail to get through one step of its work. */
 #define SLOW_S		120
 
-/* A step touches few pages: on an emulated debug kernel, a hinting fault can take 10 ms. */
-#define STEP_BYTES	(MIB / 4)
-#define VICTIM_BYTES	(4 * MIB)
+#define HUGE_POOL	"/sys/devices/system/node/node%d/hugepages/hugepages-2048kB/nr_hugepages"
 
-static struct {
-	int stop;
-	pid_t tid[2 * SLOTS];
-	uint64_t last_ns[SLOTS];
-	unsigned long lives[SLOTS];
-} *board;
-
-static const char *groups[2];
-static unsigned int seed;
-
-static int pick(int nr)
-{
-	return rand_r(&seed) % nr;
-}
+/* With a CPU quota, with a cpuset, and with memory limits. */
+static const char *groups[3];
 
 static bool stopped(void)
 {
 	return __atomic_load_n(&board->stop, __ATOMIC_RELAXED);
 }
 
-static void *victim_thread(void *arg)
-{
-	pid_t *tid = arg;
-	uint64_t *progress = &board->last_ns[(tid - board->tid) % SLOTS];
-	struct area area, parts[VICTIM_BYTES / STEP_BYTES];
-
-	*tid = gettid();
-	area_reserve(&area, VICTIM_BYTES, *tid & 1);
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		parts[i] = (struct area){
-			.base = area.base + i * STEP_BYTES / sizeof(*area.base),
-			.pages = area.pages / ARRAY_SIZE(parts),
-		};
-		area_fill(&parts[i]);
-		*progress = now_ns();
-	}
-
-	for (int i = *tid % ARRAY_SIZE(parts); i >= 0; i--) {
-		work_for_ms(&parts[i], 20);
-		usleep(i * 100);
-		*progress = now_ns();
-	}
-
-	for (size_t i = 0; i < ARRAY_SIZE(parts); i++) {
-		CHECK(area_intact(&parts[i]));
-		*progress = now_ns();
-	}
-
-	return NULL;
-}
-
-/* Work in two threads, and then exit or exec, perhaps with the other still running. */
-static void victim(int slot)
-{
-	pthread_t thread;
-
-	set_policy(0, POLICY_AFFINE, 0);
-	pthread_create(&thread, NULL, victim_thread, &board->tid[SLOTS + slot]);
-	victim_thread(&board->tid[slot]);
-
-	if (!vfork()) {
-		execl("/no/such/file", "none", NULL);
-		_exit(0);
-	}
-	if (pick(2))
-		pthread_join(thread, NULL);
-	if (pick(2))
-		execlp("true", "true", NULL);
-	_exit(0);
-}
-
-static void breed(int slot)
+static void keep_a_worker(int slot)
 {
 	set_policy(0, POLICY_AFFINE, 0);
 
@@ -100,7 +39,7 @@ static void breed(int slot)
 		seed++;
 		pid = fork();
 		if (!pid)
-			victim(slot);
+			run_worker(slot);
 		if (!pick(4)) {
 			sleep_ms(pick(200));
 			kill(pid, SIGKILL);
@@ -109,13 +48,13 @@ static void breed(int slot)
 		status = wait_for(pid);
 		board->tid[slot] = 0;
 		board->tid[SLOTS + slot] = 0;
-		CHECK(!status || status == 128 + SIGKILL);
+		EXPECT_TRUE(!status || status == 128 + SIGKILL);
 		board->last_ns[slot] = now_ns();
 		board->lives[slot]++;
 	}
 }
 
-static void flip(void)
+static void change_a_task(void)
 {
 	static const int policies[] = { POLICY_AFFINE, POLICY_AFFINE, SCHED_OTHER, SCHED_BATCH };
 	pid_t tid = board->tid[pick(2 * SLOTS)];
@@ -130,7 +69,7 @@ static void flip(void)
 		set_policy(tid, policies[pick(4)], 0);
 		break;
 	case 1:
-		set_home(tid, pick(4) ? node : -1, pick(2));
+		set_home(tid, pick(4) ? node : -1, pick(4));
 		break;
 	case 2:
 		setpriority(PRIO_PROCESS, tid, pick(10) - 5);
@@ -142,7 +81,7 @@ static void flip(void)
 		pin(tid, topo.first_cpu[node]);
 		break;
 	case 5:
-		join_cgroup(groups[pick(2)], tid);
+		join_cgroup(groups[pick(3)], tid);
 		break;
 	default:
 		unpin(tid);
@@ -167,7 +106,7 @@ static const struct {
 	{ "rotate_lag_ms", { 0, 1, 1 } },
 };
 
-static void swing(void)
+static void change_a_setting(void)
 {
 	int knob = pick(ARRAY_SIZE(knobs));
 	char text[32];
@@ -175,17 +114,20 @@ static void swing(void)
 	set_tunable(knobs[knob].name, knobs[knob].value[pick(3)]);
 	write_file(pick(2) ? "max" : "50000 100000", "%s/cpu.max", groups[0]);
 
-	snprintf(text, sizeof(text), "%d", topo.first_cpu[topo.node[0]]);
+	snprintf(text, sizeof(text), "%d", topo.first_cpu[FIRST]);
 	write_file(pick(2) ? "\n" : text, "%s/cpuset.cpus", groups[1]);
 	snprintf(text, sizeof(text), "%d", topo.node[pick(topo.nr_nodes)]);
 	write_file(text, "%s/cpuset.mems", groups[1]);
+
+	write_file(pick(2) ? "max" : "24M", "%s/memory.high", groups[2]);
+	write_file(pick(2) ? "2" : "0", HUGE_POOL, topo.node[pick(topo.nr_nodes)]);
 
 	pools_sum("load");
 	sleep_ms(100);
 }
 
 /* Take some or all CPUs of a node away, and bring them back. */
-static void plug(void)
+static void plug_cpus(void)
 {
 	bool whole = pick(2);
 	cpu_set_t cpus;
@@ -198,6 +140,26 @@ static void plug(void)
 				set_cpu_online(cpu, online);
 		sleep_ms(500);
 	}
+}
+
+/* Take a block of movable memory away, and bring it back. */
+static void plug_memory(void)
+{
+	static glob_t blocks;
+	char path[96];
+
+	sleep_ms(200);
+	if (!blocks.gl_pathc && glob("/sys/devices/system/memory/memory[0-9]*", 0, NULL, &blocks))
+		return;
+
+	snprintf(path, sizeof(path), "%s", blocks.gl_pathv[pick(blocks.gl_pathc)]);
+	if (read_value("Movable\n", "%s/valid_zones", path) ||
+	    write_file("offline", "%s/state", path))
+		return;
+
+	board->offlinings++;
+	sleep_ms(1000);
+	EXPECT_EQ(write_file("online_movable", "%s/state", path), 0);
 }
 
 static pthread_mutex_t pi_mutex;
@@ -233,20 +195,24 @@ static void lock_against_fifo(void)
 		work_for_ms(&area, 30);
 	}
 
-	CHECK(area_intact(&area));
+	EXPECT_TRUE(area_intact(&area));
 }
 
-static void play(int role)
+static void (*const changers[])(void) = {
+	change_a_task, change_a_task, change_a_setting, plug_cpus, plug_memory,
+};
+
+static void run_role(int role)
 {
 	seed += 1000003 * role;
 
 	if (role < SLOTS)
-		breed(role);
+		keep_a_worker(role);
 	else if (role == SLOTS)
 		lock_against_fifo();
 
 	while (!stopped())
-		(role == SLOTS + 1 ? swing : role == SLOTS + 2 ? plug : flip)();
+		changers[role - SLOTS - 1]();
 }
 
 static unsigned long total_lives(void)
@@ -298,35 +264,67 @@ static int watch_progress(void)
 	return slowest;
 }
 
-static void everything_at_once(void)
+static void log_count(const char *what, long long count)
+{
+	if (count > 0)
+		log_figure(what, count);
+	else
+		ksft_print_msg("  not exercised: %s\n", what);
+}
+
+/* The counts of /proc/vmstat are those since boot. */
+static void log_counts(void)
+{
+	static const char * const events[] = { "pswpin", "thp_split_page", "cow_ksm" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		log_count(events[i], vmstat(events[i]));
+
+	log_count("memory.high events", read_value("high", "%s/memory.events", groups[2]));
+	log_count("hugetlb pages", board->hugetlb);
+	log_count("userfaults", board->userfaults);
+	log_count("O_DIRECT transfers", board->direct_io);
+	log_count("memory blocks offlined", board->offlinings);
+	log_count("moves to a partner", pools_sum("talk_in"));
+}
+
+TEST_F(torture, everything_at_once)
 {
 	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
-	int roles = SLOTS + 5, slowest = 0;
+	int roles = SLOTS + 1 + ARRAY_SIZE(changers), slowest = 0;
 	cpu_set_t cpus;
+	char path[96];
 
-	need_nodes(2);
 	seed = getenv("SEED") ? strtoul(getenv("SEED"), NULL, 0) : now_ns();
 	ksft_print_msg("  SEED=%u TORTURE_S=%u\n", seed, seconds);
 	alarm(seconds + 10 * SLOW_S);
 
 	groups[0] = make_cgroup("quota", "cpu");
 	groups[1] = make_cgroup("set", "cpuset");
-	board = shared_alloc(sizeof(*board));
+	groups[2] = make_cgroup("limits", "memory");
+	write_file("160M", "%s/memory.max", groups[2]);
+	workers_init();
 
-	/* Have the runner note every setting now, rather than from two tasks at once. */
+	/* Have the fixture note every setting now, rather than from two tasks at once. */
 	for (size_t i = 0; i < ARRAY_SIZE(knobs); i++)
 		set_tunable(knobs[i].name, knobs[i].value[1]);
 	for (int i = 1; i < topo.nr_nodes; i++) {
 		node_cpuset(topo.node[i], &cpus);
 		set_node_online(&cpus, true);
 	}
+	for (int i = 0; i < topo.nr_nodes; i++) {
+		snprintf(path, sizeof(path), HUGE_POOL, topo.node[i]);
+		set_number(path, 2);
+	}
+	set_number("/sys/kernel/mm/ksm/pages_to_scan", 500);
+	set_number("/sys/kernel/mm/ksm/run", 1);
 
 	enter_class();
 	for (int role = 0; role < roles; role++) {
 		if (role < SLOTS)
 			board->last_ns[role] = now_ns();
 		if (!fork()) {
-			play(role);
+			run_role(role);
 			_exit(0);
 		}
 	}
@@ -341,7 +339,7 @@ static void everything_at_once(void)
 
 		if (elapsed >= next) {
 			next = elapsed + 30;
-			CHECK(books_balance());
+			EXPECT_TRUE(recount_agrees());
 			ksft_print_msg("  %d s, %lu processes, slowest step %d s\n",
 				       (int)elapsed, total_lives(), slowest);
 		}
@@ -349,20 +347,12 @@ static void everything_at_once(void)
 
 	__atomic_store_n(&board->stop, 1, __ATOMIC_RELAXED);
 	while (roles--)
-		CHECK_EQ(wait_for(-1), 0);
+		EXPECT_EQ(wait_for(-1), 0);
 
 	for (int slot = 0; slot < SLOTS; slot++)
-		CHECK(board->lives[slot]);
-	CHECK_MAX("slowest step, s", slowest, SLOW_S - 1);
-	CHECK_MIN("processes", total_lives(), SLOTS);
-	CHECK_MIN("pages pulled", pools_sum("pages_in"), 1);
-}
-
-static const struct test tests[] = {
-	CASE(everything_at_once, NULL),
-};
-
-int main(int argc, char **argv)
-{
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+		EXPECT_TRUE(board->lives[slot]);
+	log_counts();
+	EXPECT_MAX("slowest step, s", slowest, SLOW_S - 1);
+	EXPECT_MIN("processes", total_lives(), SLOTS);
+	EXPECT_MIN("pages pulled", pools_sum("pages_in"), 1);
 }

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Surplus jobs take turns.
+ * Surplus jobs take turns, and remote tasks that never sleep return home.
  */
-#include "lib/test.h"
+#include "fixture.h"
 
-/* The most CPU time that any of @nr hogs gets, over the least. Time away counts 3/4. */
+AFFINE_FIXTURE(turn, need_even_nodes(2, 2));
+
+/*
+ * The most service that any of @nr hogs gets, over the least. Turns even out the service as
+ * the class defines it, in which running away from home loses a quarter.
+ */
 static double unfairness(int nr)
 {
 	double most = 0, least = 1e18;
 
-	jobs_start(nr, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_start(nr, &hog);
 	jobs_wait_ready();
 	jobs_measure(4000);
 
@@ -28,39 +33,38 @@ static void check_turns(int nr)
 {
 	long long rehomes;
 
-	need_even_nodes(2, 2);
 	enter_class();
 	rehomes = pools_sum("balance_in");
-	CHECK_MAX("most CPU time / least", unfairness(nr), 1.08);
-	CHECK_MIN("local, %", local_pct(), 90);
-	CHECK_EQ(pools_sum("balance_in"), rehomes);
+
+	/* Without turns, a job that shares a CPU throughout gets half of what the others do. */
+	EXPECT_MAX("most service / least", unfairness(nr), 1.08);
+	EXPECT_MIN("local, %", local_pct(), 90);
+	EXPECT_EQ(pools_sum("balance_in"), rehomes);
 }
 
-static void one_surplus_job_has_no_victim(void)
+TEST_F_COMPARED(turn, one_surplus_job_has_no_victim)
 {
 	check_turns(topo.nr_cpus + 1);
 }
 
-static void one_surplus_job_a_node_stays_local(void)
+TEST_F_COMPARED(turn, one_surplus_job_a_node_stays_local)
 {
 	check_turns(topo.nr_cpus + topo.nr_nodes);
-	CHECK_MIN("local, %", local_pct(), 98);
+	EXPECT_MIN("local, %", local_pct(), 98);
 }
 
-static void pinned_job_does_not_stop_the_turns(void)
+TEST_F(turn, pinned_job_does_not_stop_the_turns)
 {
-	need_even_nodes(2, 2);
 	enter_class();
 	job_start(&(struct job_spec){ .bytes = MIB / 4, .pin = true, .cpu = sched_getcpu() });
-	CHECK_MAX("most CPU time / least", unfairness(topo.nr_cpus), 1.15);
+	EXPECT_MAX("most service / least", unfairness(topo.nr_cpus), 1.15);
 }
 
 /* Nice 5 weighs 335 against 1024. Nobody can use more than one CPU here. */
-static void turns_respect_nice(void)
+TEST_F(turn, turns_respect_nice)
 {
 	double ns[2] = {};
 
-	need_even_nodes(2, 2);
 	enter_class();
 	for (int i = 0; i < 2 * topo.nr_cpus + 1; i++)
 		job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = i < topo.nr_cpus ? 5 : 0 });
@@ -70,24 +74,23 @@ static void turns_respect_nice(void)
 	for_each_job(job)
 		ns[!!job->spec.nice] += job_usage(job).cpu_ns;
 
-	CHECK_RANGE("nice 0 against 5", ns[0] / (topo.nr_cpus + 1) / (ns[1] / topo.nr_cpus),
-		    2.75, 3.36);
+	EXPECT_RANGE("nice 0 against 5", ns[0] / (topo.nr_cpus + 1) / (ns[1] / topo.nr_cpus), 2.75,
+		     3.36);
 }
 
 /* Nice 2 weighs 655. To get its share, it needs a CPU to itself for a third of the time. */
-static void light_job_gets_its_turns(void)
+TEST_F(turn, light_job_gets_its_turns)
 {
 	double earned = topo.nr_cpus * 655.0 / (topo.nr_cpus * 1024 + 655);
 
-	need_even_nodes(2, 2);
 	enter_class();
 	job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 2 });
-	jobs_start(topo.nr_cpus, &(struct job_spec){ .bytes = MIB / 4 });
+	jobs_start(topo.nr_cpus, &hog);
 
 	sleep_ms(2000);
 	jobs_measure(6000);
-	CHECK_RANGE("its CPU time / its share", job_usage(&jobs[1]).cpu_ns / 6e9 / earned, 0.92,
-		    1.08);
+	EXPECT_RANGE("its CPU time / its share", job_usage(&jobs[1]).cpu_ns / 6e9 / earned, 0.92,
+		     1.08);
 }
 
 /*
@@ -96,7 +99,7 @@ static void light_job_gets_its_turns(void)
  */
 static double run_few_and_crowd(const char *groups[2], int policy, double *more_away)
 {
-	int home = topo.node[0], few = topo.cpus_on[home], crowd = 2 * topo.nr_cpus;
+	int home = FIRST, few = topo.cpus_on[home], crowd = 2 * topo.nr_cpus;
 	struct job_spec spec = { .bytes = MIB / 4, .set_home = policy == POLICY_AFFINE,
 				 .home = home, .home_flags = HOME_FIXED };
 	double few_ns = 0;
@@ -125,40 +128,67 @@ static void check_time_away(const char *crowd, const char *few)
 	const char *groups[2] = { crowd, few };
 	double normal, affine, more_away;
 
-	need_even_nodes(2, 2);
-
 	/* Among equal tasks, the share that fair gives to a few depends on where they land. */
 	normal = *few ? run_few_and_crowd(groups, SCHED_OTHER, &more_away) :
 		 1.0 / (1 + 2 * topo.nr_nodes);
 	affine = run_few_and_crowd(groups, POLICY_AFFINE, &more_away);
 
-	CHECK_RANGE("time away of the few less that of the crowd, %", more_away, -10, 10);
-	CHECK_MIN("CPU time of the few / their due", affine / normal, 0.9);
+	EXPECT_RANGE("time away of the few less that of the crowd, %", more_away, -10, 10);
+	EXPECT_MIN("CPU time of the few / their due", affine / normal, 0.9);
 }
 
-static void crowd_keeps_nobody_away(void)
+TEST_F(turn, crowd_keeps_nobody_away)
 {
 	check_time_away("", "");
 }
 
-static void crowd_keeps_no_other_cgroup_away(void)
+TEST_F(turn, crowd_keeps_no_other_cgroup_away)
 {
 	const char *crowd = make_cgroup("crowd", "cpu");
 
 	check_time_away(crowd, make_cgroup("few", "cpu"));
 }
 
-static const struct test tests[] = {
-	SCENARIO(one_surplus_job_has_no_victim, "rotate_lag_ms=0"),
-	SCENARIO(one_surplus_job_a_node_stays_local, "rotate_lag_ms=0"),
-	CASE(pinned_job_does_not_stop_the_turns, "rotate_lag_ms=0"),
-	CASE(turns_respect_nice, NULL),
-	CASE(light_job_gets_its_turns, "rotate_lag_ms=0"),
-	CASE(crowd_keeps_nobody_away, "rotate_lag_ms=0"),
-	CASE(crowd_keeps_no_other_cgroup_away, "rotate_lag_ms=0"),
-};
-
-int main(int argc, char **argv)
+TEST_F_COMPARED(turn, fixed_hogs_strand_no_cpu_and_return)
 {
-	return run_tests(tests, ARRAY_SIZE(tests), argc, argv);
+	int home = FIRST, keep = topo.cpus_on[home];
+
+	jobs_start_fixed(topo.nr_cpus, home);
+	jobs_wait_ready();
+	sleep_ms(500);
+	jobs_measure(1000);
+	EXPECT_MIN("all CPUs busy, %", busy_pct(1000), 95);
+	EXPECT_EQ(homed_on(home), topo.nr_cpus);
+
+	/* Keep only remote tasks, so that each has to find its way home. */
+	for_each_job(job) {
+		if (keep && node_pct(job, home) < 50)
+			keep--;
+		else
+			job_stop(job);
+	}
+
+	sleep_ms(1000);
+	jobs_measure(1000);
+	EXPECT_MIN("at home from 1 s to 2 s after, %", node_pct(NULL, home), 99);
+}
+
+/* Fair's balancer sees nothing wrong here, and no task ever sleeps. */
+TEST_F(turn, remote_tasks_change_places)
+{
+	int cpus = topo.cpus_on[FIRST];
+
+	for (int i = 0; i < topo.nr_nodes; i++)
+		jobs_start_fixed(cpus, topo.node[i]);
+	jobs_wait_ready();
+	sleep_ms(300);
+
+	for_each_job(job)
+		set_home(job->tid, topo.node[((job - jobs - 1) / cpus + 1) % topo.nr_nodes],
+			 HOME_FIXED);
+
+	sleep_ms(500);
+	jobs_measure(500);
+	for_each_job(job)
+		EXPECT_GE(node_pct(job, home_of(job->tid)), 98);
 }

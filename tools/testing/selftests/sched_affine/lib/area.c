@@ -142,17 +142,24 @@ static void probe(const struct area *area, int *nodes, size_t nr)
 		err(1, "move_pages");
 }
 
-/* Refresh @area->on_node. */
-void area_locate(struct area *area)
+/* Refresh @area->on_node. Returns how many of the probed pages have moved since the last call. */
+int area_locate(struct area *area)
 {
-	int nodes[AREA_PROBES];
+	int nodes[AREA_PROBES], moved = 0;
 
 	probe(area, nodes, AREA_PROBES);
 	memset(area->on_node, 0, sizeof(area->on_node));
 
-	for (int i = 0; i < AREA_PROBES; i++)
-		if (nodes[i] >= 0 && nodes[i] < MAX_NODES)
-			area->on_node[nodes[i]]++;
+	for (int i = 0; i < AREA_PROBES; i++) {
+		if (nodes[i] < 0 || nodes[i] >= MAX_NODES)
+			continue;
+
+		area->on_node[nodes[i]]++;
+		moved += area->seen_on[i] && area->seen_on[i] != nodes[i] + 1;
+		area->seen_on[i] = nodes[i] + 1;
+	}
+
+	return moved;
 }
 
 /* The percentage of @area that is on @node, from a much larger sample. */

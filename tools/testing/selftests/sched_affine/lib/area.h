@@ -19,6 +19,8 @@ struct area {
 	uint64_t random;
 	/* How many of the probed pages were on each node. */
 	unsigned char on_node[MAX_NODES];
+	/* The node of each plus one, or 0 if it has not been seen. */
+	unsigned char seen_on[AREA_PROBES];
 };
 
 void area_reserve(struct area *area, size_t bytes, bool huge);
@@ -32,7 +34,7 @@ void area_touch(struct area *area, unsigned int pages);
 void area_update(struct area *area, uint64_t updates);
 bool area_intact(const struct area *area);
 
-void area_locate(struct area *area);
+int area_locate(struct area *area);
 double area_share(const struct area *area, int node);
 
 #endif /* SCHED_AFFINE_AREA_H */

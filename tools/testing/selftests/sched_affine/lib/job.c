@@ -232,7 +232,7 @@ void job_work(struct job *job, struct area *area, uint64_t work_ns)
 		burn(area, ns);
 		store(board->cpus[cpu].busy_until, now_ns());
 		if (round % LOCATE_ROUNDS == 0)
-			area_locate(area);
+			add(usage->pages_moved, area_locate(area));
 
 		used = cpu_ns() - before;
 		before += used;
@@ -460,6 +460,7 @@ static void usage_add(struct usage *sum, const struct job *job)
 	sum->local_ns += job->usage.local_ns - job->mark.local_ns;
 	sum->big_ns += job->usage.big_ns - job->mark.big_ns;
 	sum->moves += job->usage.moves - job->mark.moves;
+	sum->pages_moved += job->usage.pages_moved - job->mark.pages_moved;
 
 	for (int node = 0; node < MAX_NODES; node++)
 		sum->node_ns[node] += job->usage.node_ns[node] - job->mark.node_ns[node];

@@ -15,6 +15,7 @@ struct usage {
 	uint64_t local_ns;
 	uint64_t big_ns;	/* on CPUs of the largest capacity */
 	uint64_t moves;
+	uint64_t pages_moved;	/* of those that area_locate() probes */
 	uint64_t node_ns[MAX_NODES];
 };
 

@@ -2,14 +2,26 @@
 /*
  * The steps that many cases share: what they need, how they begin, and what they measure.
  */
+#include <fcntl.h>
 #include <grp.h>
+#include <linux/magic.h>
 #include <linux/mempolicy.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 
-#include "test.h"
+#include "scenario.h"
 
 #define NOBODY		65534
+#define CHECK_FILE	"/sys/kernel/debug/sched_affine_check"
+
+const struct job_spec hog = { .bytes = MIB / 4 };
+
+void need_class(void)
+{
+	if (access("/proc/sched_affine", F_OK))
+		skip("needs CONFIG_SCHED_CLASS_AFFINE");
+}
 
 void need_root(void)
 {
@@ -31,18 +43,48 @@ void need_all_nodes(int nr)
 	need_nodes(topo.nr_nodes > nr ? topo.nr_nodes : nr);
 }
 
-void need_even_nodes(int nr, int min_cpus)
+void need_even_nodes(int nr, int min_cores)
 {
 	need_all_nodes(nr);
 
-	for (int i = 0; i < topo.nr_nodes; i++)
+	for (int i = 0; i < topo.nr_nodes; i++) {
 		if (topo.cpus_on[topo.node[i]] * topo.nr_nodes != topo.nr_cpus)
 			skip("needs nodes of equal size");
+		if (topo.cores_on[topo.node[i]] < min_cores)
+			skip("needs more cores on each node");
+	}
+}
 
-	if (topo.nr_cpus < topo.nr_nodes * min_cpus)
-		skip("needs more CPUs on each node");
-	if (read_value("", "/sys/devices/system/cpu/smt/active") == 1)
-		skip("needs SMT to be off");
+/* The free memory of @node, for a case that is going to use it up. */
+long fillable_kb(int node)
+{
+	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
+		skip("would fill a node of more than 4 GiB");
+	return node_meminfo_kb(node, "MemFree");
+}
+
+void log_control(const char *what, double value)
+{
+	printf("#   under SCHED_NORMAL, %s: %.6g\n", what, value);
+}
+
+void log_figure(const char *what, double value)
+{
+	if (getenv(CONTROL_ENV))
+		log_control(what, value);
+	else
+		printf("#   %s: %.6g\n", what, value);
+}
+
+/* Does the kernel's recount agree with its pools? Without CONFIG_SCHED_AFFINE_DEBUG, yes. */
+bool recount_agrees(void)
+{
+	for (int i = 0; i < 100; i++) {
+		if (read_value("mismatches", CHECK_FILE) <= 0)
+			return true;
+		sleep_ms(20);
+	}
+	return false;
 }
 
 void enter_class(void)
@@ -68,7 +110,38 @@ void in_child(void (*fn)(void))
 		fn();
 		_exit(0);
 	}
-	CHECK_EQ(wait_for(pid), 0);
+	if (wait_for(pid))
+		errx(1, "a child has failed");
+}
+
+static int ready_fd;
+
+/* Like fork(), but the parent waits for the child to call child_is_ready(). */
+pid_t fork_until_ready(void)
+{
+	int fds[2];
+	pid_t pid = pipe(fds) ? -1 : fork();
+
+	if (pid < 0)
+		err(1, "fork");
+
+	ready_fd = fds[1];
+	if (pid && (close(fds[1]) || read(fds[0], &(char){ 0 }, 1) != 1))
+		errx(1, "a child has failed to start");
+	close(fds[0]);
+	return pid;
+}
+
+void child_is_ready(void)
+{
+	if (write(ready_fd, "", 1) != 1)
+		err(1, "write");
+}
+
+void sleep_for_ever(void)
+{
+	for (;;)
+		pause();
 }
 
 /* Start @nr hogs with a fixed @home. */
@@ -105,27 +178,54 @@ void occupy_node(int node, int policy)
 /* Leave @kb free on @node, with memory that a sleeping child holds. Returns that child. */
 pid_t fill_node(int node, long kb)
 {
-	int *done = shared_alloc(sizeof(*done));
-	unsigned long mask = 1UL << node;
+	long bytes = (fillable_kb(node) - kb) * 1024;
+	pid_t pid = fork_until_ready();
 	struct area area;
-	pid_t pid;
 
-	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
-		skip("would fill a node of more than 4 GiB");
+	if (pid)
+		return pid;
 
-	pid = fork();
-	if (!pid) {
-		set_policy(0, SCHED_OTHER, 0);
-		syscall(SYS_set_mempolicy, MPOL_PREFERRED, &mask, MAX_NODES + 1);
-		area_reserve(&area, (node_meminfo_kb(node, "MemFree") - kb) * 1024, true);
-		area_fill(&area);
-		__atomic_store_n(done, 1, __ATOMIC_RELEASE);
-		for (;;)
-			pause();
-	}
+	set_policy(0, SCHED_OTHER, 0);
+	syscall(SYS_set_mempolicy, MPOL_PREFERRED, &(long){ 1L << node }, MAX_NODES + 1);
+	area_reserve(&area, bytes, true);
+	area_fill(&area);
+	child_is_ready();
+	sleep_for_ever();
+}
 
-	WAIT_FOR(__atomic_load_n(done, __ATOMIC_ACQUIRE), 60000);
-	return pid;
+/* Name @node as the home, fill @area there, and run until the class has seen it. */
+void start_on(int node, int flags, struct area *area, size_t bytes, bool huge)
+{
+	if (set_home(0, node, flags))
+		err(1, "home %d", node);
+
+	area_reserve(area, bytes, huge);
+	area_fill(area);
+	work_for_ms(area, 100);
+	WORK_UNTIL(area, task_says(0, "memory_state", "settled"), 3000);
+}
+
+/* Enter the class while running on @node. Unless @confined to that, it may choose another. */
+void start_unnamed_on(int node, bool confined)
+{
+	pin_to_node(0, node);
+	if (!confined)
+		unpin(0);
+	enter_class();
+	unpin(0);
+}
+
+/* A nameless, sparse file in the working directory. */
+int open_on_disk(size_t bytes)
+{
+	int fd = open(".", O_TMPFILE | O_RDWR, 0600);
+	struct statfs fs;
+
+	if (fd < 0 || fstatfs(fd, &fs) || fs.f_type == TMPFS_MAGIC || fs.f_type == RAMFS_MAGIC)
+		skip("needs a working directory on a disk");
+	if (ftruncate(fd, bytes))
+		err(1, "ftruncate");
+	return fd;
 }
 
 double local_pct(void)
@@ -157,9 +257,17 @@ int homed_on(int node)
 	return nr;
 }
 
-void check_even_homes(void)
+/* Is each node the home of its share of the jobs? */
+bool homes_are_even(void)
 {
-	for (int i = 0; i < topo.nr_nodes; i++)
-		CHECK_EQ(homed_on(topo.node[i]), jobs_count() * topo.cpus_on[topo.node[i]] /
-						 topo.nr_cpus);
+	for (int i = 0; i < topo.nr_nodes; i++) {
+		int node = topo.node[i], nr = homed_on(node);
+
+		if (nr != jobs_count() * topo.cpus_on[node] / topo.nr_cpus) {
+			log_figure("jobs on the first node with too many or too few", nr);
+			return false;
+		}
+	}
+
+	return true;
 }

@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Changes to the machine: sysctls, cgroups and which CPUs are online. Each is noted
- * in shared memory, so that the runner can undo it however the case ends.
+ * in shared memory, so that the fixture can undo it however the case ends.
  */
 #include <sys/stat.h>
 
-#include "test.h"
+#include "scenario.h"
 
 /* What a case has changed. A cgroup has no @value. */
 struct undo {
@@ -75,7 +75,8 @@ void set_flag(const char *path, bool on)
 	undo = remember(path);
 	if (undo)
 		snprintf(undo->value, sizeof(undo->value), "%d", was_on);
-	CHECK_EQ(write_file(on ? "1" : "0", "%s", path), 0);
+	if (write_file(on ? "1" : "0", "%s", path))
+		err(1, "%s", path);
 }
 
 void set_tunable(const char *name, long value)
@@ -160,7 +161,17 @@ void set_cpuset(const char *group, const cpu_set_t *cpus)
 	for (int cpu = 0; cpu < CPU_SETSIZE && strlen(text) < sizeof(text) - 8; cpu++)
 		if (CPU_ISSET(cpu, cpus))
 			sprintf(text + strlen(text), "%d,", cpu);
-	CHECK_EQ(write_file(text, "%s/cpuset.cpus", group), 0);
+	if (write_file(text, "%s/cpuset.cpus", group))
+		err(1, "cpuset.cpus = %s", text);
+}
+
+void set_mems(const char *group, int node)
+{
+	char text[16];
+
+	snprintf(text, sizeof(text), "%d", node);
+	if (write_file(text, "%s/cpuset.mems", group))
+		err(1, "cpuset.mems = %s", text);
 }
 
 void set_quota(const char *group, const char *quota)

@@ -13,6 +13,7 @@
 #include "sys.h"
 
 #define NODE_DIR	"/sys/devices/system/node/node%d"
+#define SIBLINGS_FILE	"/sys/devices/system/cpu/cpu%d/topology/core_cpus_list"
 #define VMSTAT_FILE	"/proc/vmstat"
 
 struct topology topo;
@@ -101,6 +102,10 @@ void read_topology(void)
 		topo.nr_cpus += CPU_COUNT(&set);
 		while (!CPU_ISSET(topo.first_cpu[node], &set))
 			topo.first_cpu[node]++;
+
+		for (int cpu = 0; cpu < CPU_SETSIZE; cpu++)
+			if (CPU_ISSET(cpu, &set))
+				topo.cores_on[node] += read_value("", SIBLINGS_FILE, cpu) == cpu;
 	}
 }
 

@@ -53,6 +53,7 @@ struct topology {
 	int nr_cpus;
 	int node[MAX_NODES];
 	int cpus_on[MAX_NODES];
+	int cores_on[MAX_NODES];
 	int first_cpu[MAX_NODES];
 	bool online[MAX_NODES];
 	bool has_memory[MAX_NODES];
