@@ -390,7 +390,7 @@ static bool residency_step(struct mm_struct *mm, struct residency_step *step)
 		    residency_covers(vma) && !residency_vma(step, vma))
 			return false;
 
-		/* This is paid last, or a VMA with many mappers would get a page a step. */
+		/* Subtract this last, or a step would visit one page of a VMA with many mappers. */
 		step->budget -= walk->mappers * COST_MAPPER;
 		walk->cursor = vma->vm_end;
 		if (step->budget <= 0)
@@ -496,8 +496,11 @@ bool residency_has_room(int node)
 
 static bool residency_make_room(struct pglist_data *pgdat, unsigned long pages)
 {
-	while (!migrate_balanced_pgdat(pgdat, pages)) {
-		if (node_reclaim_clean(pgdat, RESIDENCY_BATCH) < RESIDENCY_BATCH)
+	/* More than this is needed only if other tasks keep taking what is freed. */
+	long left = pgdat->totalreserve_pages + pages;
+
+	for (; !migrate_balanced_pgdat(pgdat, pages); left -= RESIDENCY_BATCH) {
+		if (left < 0 || node_reclaim_clean(pgdat, RESIDENCY_BATCH) < RESIDENCY_BATCH)
 			return false;
 	}
 	return true;
@@ -532,8 +535,8 @@ static unsigned int residency_migrate(struct list_head *folios, int node, bool s
  * @mm: its address space, with no lock held
  * @walk: the pass, whose counts are added to
  *
- * This waits for no page, and leaves the hugetlb pools their size. To make room it drops
- * clean page cache and nothing else.
+ * This waits for no page, and leaves the hugetlb pools their size. To make room it calls
+ * node_reclaim_clean().
  *
  * Return: 1 if the pass is complete, 0 if not, -EBUSY if mmap_lock is taken, or
  * -ENOSPC if the node has no room.

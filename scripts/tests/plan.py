@@ -161,7 +161,7 @@ SMT_TURNS = "smt_jobs_take_turns_at_a_whole_core"
 DISK = "file.driver=null-co,file.size=2G,file.read-zeroes=on,snapshot=on"
 ON_DISK = ("mke2fs -b 4096 -i 1048576 /dev/vda >/dev/null && mount -t ext4 /dev/vda /tmp && cd /tmp"
            " && dd if=/dev/zero of=swap bs=1M count=256 2>/dev/null && chmod 600 swap"
-           " && mkswap swap >/dev/null && swapon swap")
+           " && mkswap swap >/dev/null && swapon swap && echo 1 >/proc/sys/vm/drop_caches")
 
 MOVABLE = "memhp_default_state=online_movable"
 

@@ -34,8 +34,8 @@ static void affine_update_class(struct task_struct *p)
 }
 
 /*
- * The node that has the memory of @p, or NUMA_NO_NODE. It is looked for once for a process,
- * and without waiting, so that no process can hold up the switch.
+ * The node that has the memory of @p, or NUMA_NO_NODE. It is looked for once for a process, and
+ * without waiting for mmap_lock, which a process can hold for long.
  */
 static int affine_first_home(struct task_struct *p)
 {

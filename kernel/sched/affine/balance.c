@@ -320,7 +320,7 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 
 	affine_weigh_memory(p, &pass.unit, cores);
 
-	/* Half of a thread's tie to its process is the data in the caches, and half the rest. */
+	/* If the group fits a node, leaving it costs half in partners and half in memory. */
 	if (affine_with_threads(p)) {
 		pass.unit.pages_follow = false;
 		pass.unit.memory_weight = fits ? pass.unit.memory_weight / 2 : 0;

@@ -107,7 +107,7 @@ static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
 	if (ran >= READ_ONCE(ae->period) || affine_turn_due(rq, p) || affine_speed_turn_due(p))
 		return true;
 
-	/* In a long queue a task has little time to lose by being away. */
+	/* Run the work sooner for a remote task, unless it mostly waits in a long queue. */
 	if (remote && rq->cfs.h_nr_runnable <= AFFINE_SCAN_TASKS / 2)
 		return ran >= AFFINE_PASS_NS || (ae->cpu_bound && affine_just_arrived(p));
 
@@ -121,6 +121,10 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 	bool remote;
 
 	task_tick_fair(rq, p, queued);
+
+	/* Hinting faults give the footprint again. */
+	if (ae && !affine_enabled())
+		affine_set_footprint(p, 0);
 
 	if (queued || !affine_enabled() || !ae || !task_current(rq, p))
 		return;

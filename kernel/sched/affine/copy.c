@@ -35,6 +35,7 @@ struct affine_copier {
 
 	/* By the work: */
 	u64			after;		/* the ktime before which no page may come */
+	unsigned int		rate;		/* the limit that gave that time */
 	uid_t			user;		/* whose turn it is, or else the next one's */
 	unsigned long		served;		/* pages in that turn */
 	unsigned long		turn;		/* the pages that a turn has in this round */
@@ -122,6 +123,24 @@ static void affine_watch_after(struct task_struct *p, unsigned long delay, bool 
 	if (replace ? mod_delayed_work(affine_wq, watch, delay) :
 		      !queue_delayed_work(affine_wq, watch, delay))
 		put_task_struct(p);
+}
+
+/* @p exits or has exited. Let another thread of its process take over its watch. */
+static void affine_watch_other_thread(struct task_struct *p)
+{
+	struct task_struct *t;
+
+	if (READ_ONCE(p->signal->flags) & SIGNAL_GROUP_EXIT)
+		return;
+
+	guard(rcu)();
+
+	for_each_thread(p, t) {
+		if (affine_of(t) && !(READ_ONCE(t->flags) & PF_EXITING)) {
+			affine_watch(t);
+			break;
+		}
+	}
 }
 
 static struct sched_affine_mm *affine_requester(const struct rb_node *node)
@@ -219,8 +238,9 @@ static long affine_copy_batch(struct sched_affine_mm *am, int node, unsigned lon
 static void affine_copy_account(struct affine_copier *c, uid_t user, unsigned long pages, u64 now)
 {
 	/* The timer is late by up to two ticks, which must not lower the rate. */
-	c->after = max(c->after + 2 * TICK_NSEC, now) - 2 * TICK_NSEC +
-		   affine_copy_time(pages, 0, affine_tunable(migrate_rate_mb_per_s));
+	c->rate = affine_tunable(migrate_rate_mb_per_s);
+	c->after = clamp(c->after + 2 * TICK_NSEC, now, now + 2 * TICK_NSEC) - 2 * TICK_NSEC +
+		   affine_copy_time(pages, 0, c->rate);
 
 	/* A huge page cannot be cut to the size of a turn, so the others' turns grow to match. */
 	if (user < c->user) {
@@ -248,8 +268,9 @@ static void affine_copy_work(struct work_struct *work)
 	struct mm_struct *mm;
 	long delay = -1;
 
-	if (c->after > now) {
-		mod_timer(&c->timer, jiffies + nsecs_to_jiffies(c->after - now));
+	/* The pause after a 1 GiB page can be minutes. It ends when the limit is raised. */
+	if (c->after > now && affine_tunable(migrate_rate_mb_per_s) <= c->rate) {
+		mod_timer(&c->timer, jiffies + min(nsecs_to_jiffies(c->after - now), HZ));
 		return;
 	}
 
@@ -262,6 +283,8 @@ static void affine_copy_work(struct work_struct *work)
 	if (mm == am->mm && affine_applies(p)) {
 		delay = affine_copy_batch(am, c->node, &pages);
 		affine_charge(p, start, pages);
+	} else if (!mm) {
+		affine_watch_other_thread(p);
 	}
 
 	/* Freeing a process that has exited meanwhile would hold up the queue. */
@@ -306,7 +329,7 @@ static bool affine_watch_mm(struct task_struct *p, struct mm_struct *mm)
 		am->watcher = p->pid;
 	WRITE_ONCE(ae->last_watch, jiffies);
 
-	/* The move has been decided, so the time asleep pays rent too. */
+	/* Add elapsed time to the rent, since a sleeping task has no run time. */
 	again = !affine_survey(p, am) && am->home == NUMA_NO_NODE;
 	if (affine_memory_work(p, am, am->watcher == p->pid ? asleep : 0))
 		affine_copy_start(p, am);
@@ -331,6 +354,8 @@ static void affine_watch_work(struct work_struct *work)
 			affine_watch_after(p, max(delay, AFFINE_WATCH_MIN), false);
 		affine_charge(p, start, false);
 		mmput(mm);
+	} else if (READ_ONCE(p->flags) & PF_EXITING) {
+		affine_watch_other_thread(p);
 	}
 
 	put_task_struct(p);
@@ -369,8 +394,10 @@ void affine_watch_moved(struct task_struct *t)
 /* A watch that is queued after this finds no mm, and ends. */
 void affine_watch_exit(struct task_struct *p)
 {
-	if (delayed_work_pending(&p->affine->watch) && cancel_delayed_work(&p->affine->watch))
+	if (delayed_work_pending(&p->affine->watch) && cancel_delayed_work(&p->affine->watch)) {
+		affine_watch_other_thread(p);
 		put_task_struct(p);
+	}
 }
 
 static int __init affine_copy_init(void)

@@ -109,7 +109,7 @@ static long affine_competition(const struct affine_view *node, struct affine_dem
 	if (unit.load > 0 && weighted < others * unit.load)
 		others = div64_s64(weighted, unit.load);
 
-	return others + node->stolen;
+	return others + node->rt_dl;
 }
 
 static long __affine_waiting(const struct affine_view *node, long others, long own)
@@ -153,16 +153,15 @@ long affine_shortage(const struct affine_view *node, unsigned long pages)
  * @tied: the task shares its caches with the tasks that started it there
  * @pct: kernel.sched_affine_imbalance_pct
  *
- * Tasks on one node compete for its caches and its memory bandwidth even while each
- * has a CPU. That counts a quarter on a full node: enough to spread new tasks, for
- * which a move is free, and left out of affine_gain().
+ * Tasks on one node compete for its caches and its memory bandwidth even while each has a
+ * CPU. That adds up to AFFINE_ONE / 4, to spread new tasks. affine_gain() omits this term.
  *
  * Return: the cost, which is negative if @node->partners outweighs the rest.
  */
 long affine_start_cost(const struct affine_view *node, struct affine_demand unit, bool tied,
 		       unsigned int pct)
 {
-	long others = max(node->demand.runnable, 0L) + node->stolen;
+	long others = max(node->demand.runnable, 0L) + node->rt_dl;
 	long shortage = affine_shortage(node, 0);
 	long wait = __affine_waiting(node, affine_competition(node, unit) - AFFINE_SLACK,
 				     unit.runnable);

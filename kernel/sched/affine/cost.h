@@ -50,7 +50,7 @@
 #define AFFINE_SCAN_TASKS	8
 #define AFFINE_SCAN_CPUS	16
 
-/* A group is walked under a spinlock. This keeps that to about a millisecond. */
+/* A group is walked under a spinlock. This bounds the time for which it is held. */
 #define AFFINE_MAX_MEMBERS	4096
 
 /* Values of kernel.sched_affine_placement; each includes those before it. */
@@ -103,7 +103,7 @@ struct affine_unit {
 /* A node as a unit sees it. */
 struct affine_view {
 	struct affine_demand	demand;		/* of the other tasks that belong there */
-	long			stolen;		/* by real-time and deadline tasks */
+	long			rt_dl;		/* by real-time and deadline tasks */
 	int			cpus;		/* that the unit may use, at least 1 */
 	int			cores;		/* of those CPUs, at least 1 */
 	unsigned long		available;	/* free or clean pages that the unit may use */

@@ -60,7 +60,7 @@ static void light_tasks_are_no_competition(struct kunit *test)
 	KUNIT_EXPECT_LT(test, start(light), start(hogs(4, 4)));
 	KUNIT_EXPECT_EQ(test, gain(hog, light, hogs(4, 0)), 0);
 
-	taken.stolen = 4 * AFFINE_ONE;
+	taken.rt_dl = 4 * AFFINE_ONE;
 	KUNIT_EXPECT_GT(test, gain(hog, taken, hogs(4, 0)), 0);
 }
 

@@ -17,10 +17,10 @@
  *                                             +--------- (2) ---------+
  *
  *   (1) The home changes other than by placement, in any state.
- *   (2) Having the pages elsewhere has cost as much as migrating them will. A move
- *       has paid already, unless most of them fit in the cache, and so has naming a
- *       home. That counts only some time after the last migration, so that changing
- *       the home in a loop moves few pages.
+ *   (2) Having the pages elsewhere has cost as much as migrating them will. No rent
+ *       is needed after a home is named, or after a move of a process that does not
+ *       mostly fit in the cache. That applies only some time after the last
+ *       migration, so that changing the home in a loop moves few pages.
  *   (3) The walk is complete, or the home has no room.
  *
  * Pages that cannot be migrated count towards moving the home in every state. The pages
@@ -37,7 +37,7 @@
 
 #define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
 
-/* After a migration, a new home pays nothing for so many times as long, up to a limit. */
+/* A batch delays next_prepaid by this many times its price, up to a limit. */
 #define AFFINE_PREPAID_RATIO	64
 #define AFFINE_PREPAID_MAX	(2 * HZ)
 
@@ -351,8 +351,8 @@ bool affine_may_migrate(struct task_struct *p)
 }
 
 /*
- * The pages of @p belong on @node. Naming it again has them tried again. A lone
- * thread that was placed as if it had none, as by an exec that failed, may be drawn back.
+ * The pages of @p belong on @node. Naming it again has them tried again. After a failed exec, a
+ * single thread stays SETTLED, so its home may return to its pages.
  */
 static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am, int node)
 {

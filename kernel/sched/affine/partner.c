@@ -53,7 +53,7 @@ static bool affine_current_is_waker(void)
 					       __this_cpu_read(sched_affine_in_task_softirq)));
 }
 
-/* Tasks that queue for mmap_lock or for a zone's lock exchange no data. */
+/* An uninterruptible sleep, or a wait for an rtmutex, is taken to pass no data. */
 static bool affine_waited_for_lock(struct task_struct *p)
 {
 	lockdep_assert_held(&p->pi_lock);

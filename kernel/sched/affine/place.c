@@ -2,11 +2,11 @@
 /*
  * Placement: the home of a task that has no memory yet, and so moves for free.
  *
- * Nothing is known of a new task but its ancestry. It shares its parent's pages, so
- * it is taken to be a partner, and joins the parent's group for as long as the node has
- * a core for each member. At an exec it drops those pages and is placed by itself,
- * unless it is the command of a script. At its first fork it leaves its siblings.
- * Where a guess is wrong, balance.c corrects it while the task is still small.
+ * Nothing is known of a new task but its ancestry. It shares its parent's pages, so it is
+ * taken to be a partner, and joins the parent's group for as long as the node has a core
+ * for each member. At an exec it drops those pages and is placed by itself, unless it is
+ * the command of a script. At its first fork it leaves its siblings. A "job" here is a
+ * child that runs independently of its parent.
  */
 #include <linux/sched/clock.h>
 
@@ -19,7 +19,7 @@ struct affine_origin {
 	int			node;		/* its home */
 	struct affine_demand	change;		/* the demand that is to come there, or to go */
 	bool			tied;		/* see affine_start_cost() */
-	bool			forked;		/* the task is a new process, and no job */
+	bool			forked;		/* a new process; its parent has !starts_jobs */
 	bool			command;	/* it is the next command of a script */
 	bool			settled;	/* it leaves only for a mostly idle node */
 	long			partners;	/* see struct affine_view */
@@ -48,7 +48,7 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 
 	/*
 	 * Tasks that are starting sleep on page faults and on each other's locks, and their
-	 * demand decays. They keep their CPUs, by too little to make a node look full.
+	 * demand decays. Count a CPU for each, less a margin so that they alone fill no node.
 	 */
 	view.demand.runnable = max(view.demand.runnable,
 				   min(nr_new, view.cpus) * AFFINE_ONE - AFFINE_SLACK * 5 / 4);
@@ -106,7 +106,7 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
+	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, peers = 0, noise;
 	int node, best = NUMA_NO_NODE;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
@@ -118,7 +118,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 
 		stay = div_s64((s64)seen->demand.runnable * 100,
 			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
-		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
+		stay = origin->command ? 0 : stay;
+		peers = affine_nr_peers(p, origin->node) * AFFINE_ONE / seen->cpus;
 	}
 
 	has_peers = affine_has_peers(p);
@@ -132,12 +133,15 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		cost = affine_place_cost(p, node, origin, &view, &noise);
 
 		/*
-		 * A child leaves the pages that it shares with its parent for a full node only
-		 * beyond the tolerated imbalance. That does not last as long as a command, and
-		 * does not apply to a job.
+		 * A command never goes to a full node. A forked child, which shares its parent's
+		 * pages, does so only beyond imbalance_pct. So does a task that would wait there
+		 * among more of its peers: their number is exact, and the demand is an estimate.
 		 */
 		if (node != origin->node && view.demand.runnable / view.cpus >= stay &&
-		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
+		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus) &&
+		    (origin->command || origin->forked ||
+		     (affine_nr_peers(p, node) * AFFINE_ONE / view.cpus > peers &&
+		      affine_waiting(&view, affine_full_demand(p)))))
 			continue;
 
 		if (node != origin->node && origin->settled &&
@@ -292,8 +296,8 @@ static void affine_place_launcher(void)
 }
 
 /*
- * Current forks for the first time, so no member of its group is a job of its own. It leaves
- * the others, or its commands would never be seen as a script's. Partners join it again.
+ * Current forks for the first time, so no member of its group is its child. It leaves the
+ * others, or its commands would never be seen as a script's. Partners join it again.
  */
 static void affine_leave_siblings(void)
 {
@@ -457,7 +461,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 	if (origin.node == NUMA_NO_NODE || READ_ONCE(ae->fixed))
 		return;
 
-	/* One start is one placement, however many wrappers it goes through. */
+	/* Keep a home that is named, shared with a script or declared group, or just chosen. */
 	if (affine_eligible(p, origin.node) &&
 	    ((!alone && (ae->command || READ_ONCE(ae->together))) || READ_ONCE(ae->named) ||
 	     time_before(jiffies, ae->placed) || affine_tunable(placement) == AFFINE_PLACE_NEVER))

@@ -249,7 +249,7 @@ void affine_pool_count(struct task_struct *p, int node, int change)
 	atomic_add(change, &pool->nr_homed);
 	atomic_add(change, affine_pool_peers(p, node));
 
-	/* If a task that was placed here did not come, the next one makes up for it. */
+	/* Any arrival decrements nr_coming, which also undoes placements that failed. */
 	if (change > 0)
 		atomic_dec_if_positive(&pool->nr_coming);
 }
@@ -276,13 +276,13 @@ static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *cu
 	if (is_idle_task(curr))
 		return affine_demand_decay(d, local_clock() - READ_ONCE(rq->clock));
 
-	/* The sample would outlast an exiting task, and turn its successor away. */
+	/* Leave out an exiting task, or the cached sample would count it after its exit. */
 	if (READ_ONCE(curr->flags) & PF_EXITING) {
 		d.runnable -= READ_ONCE(curr->se.avg.runnable_avg);
 		d.load -= min_t(long, d.load, affine_weight(curr));
 	}
 
-	/* Tasks that are pinned to one CPU cannot use more than that between them. */
+	/* If curr is pinned, assume that the waiting tasks are too, and count one task. */
 	if (READ_ONCE(curr->nr_cpus_allowed) == 1 && d.runnable > AFFINE_ONE)
 		d = (struct affine_demand){ AFFINE_ONE, mult_frac(d.load, AFFINE_ONE, d.runnable) };
 
@@ -331,7 +331,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 
 		sample.cpus++;
 		sample.cores += cpu == cpumask_first(cpu_smt_mask(cpu));
-		sample.stolen += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_ONE /
+		sample.rt_dl += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_ONE /
 				 arch_scale_cpu_capacity(cpu);
 		demand = affine_rq_pelt(rq, curr);
 		affine_demand_add(&sample.demand, demand, 1);

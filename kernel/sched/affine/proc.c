@@ -158,7 +158,7 @@ static void affine_show_pool(struct seq_file *m, int node)
 
 	seq_printf(m, "%d %d %lu %ld %ld %d %ld %lu", node, view.cpus, READ_ONCE(pool->capacity),
 		   max(view.demand.load, 0L),
-		   (max(view.demand.runnable, 0L) + view.stolen) * 100 / AFFINE_ONE,
+		   (max(view.demand.runnable, 0L) + view.rt_dl) * 100 / AFFINE_ONE,
 		   atomic_read(&pool->nr_homed),
 		   /* An old value will do. */
 		   DIV_ROUND_CLOSEST(max(data_race(pool->remote.runnable), 0L), AFFINE_ONE),

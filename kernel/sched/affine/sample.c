@@ -49,7 +49,7 @@ static enum residency_kind affine_classify(struct residency_walk *walk,
 	if (anon)
 		return RESIDENCY_INHERITED;
 
-	/* Tasks that need several nodes would only crowd the one that has the pages. */
+	/* If the sharers do not fit one node, ignore these pages in choosing homes. */
 	return affine_sharers_fit(&sharers) ? RESIDENCY_STUCK : RESIDENCY_IGNORED;
 }
 

@@ -54,10 +54,10 @@ static int affine_probe(struct task_struct *p, struct affine_search *search,
 }
 
 /*
- * An idle CPU for @p that is less than @max_distance from @home, or -1. Nearer nodes
- * come first. At one distance a whole core does, and then the cache that @p last used.
- * It takes a few passes over a cpumask for each distance, and a bounded number of
- * probes. A CPU that it misses pulls the task by itself.
+ * An idle CPU for @p that is less than @max_distance from @home, or -1. Nearer nodes come
+ * first. At one distance a whole core does, and then the cache that @p last used. It takes a
+ * few passes over a cpumask for each distance, and a bounded number of probes. An idle CPU that
+ * it misses is left to load balancing.
  */
 int affine_find_idle(struct task_struct *p, int home, int max_distance)
 {
@@ -274,7 +274,7 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	if (from == to || (!leaves && to != home))
 		return AFFINE_PULL_ANY;
 
-	/* Two tasks against one is no imbalance that a move can mend. */
+	/* Refuse a move that would only reverse the imbalance. */
 	if (attract && busy && affine_rq_only_fair(src) &&
 	    !affine_evens_out(p, affine_rq_weight(src), dst))
 		return affine_refuse(src);
@@ -285,7 +285,7 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	if (!attract)
 		return AFFINE_PULL_ANY;
 
-	/* The wait behind a partner is short, and leaving it would draw it after. */
+	/* Treat it as cache-hot: its partners are at home, and would follow it at wakeup. */
 	if (leaves && affine_has_partners(p) && !affine_partners_elsewhere(p))
 		return AFFINE_PULL_HOT;
 

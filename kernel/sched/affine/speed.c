@@ -59,8 +59,8 @@ static bool affine_may_displace(struct task_struct *p, struct task_struct *other
 }
 
 /*
- * How many us more @p has lost to slow CPUs than @other. Jobs that take turns stay within a
- * few margins of each other. More than that is from before they met, and is forgotten.
+ * How many us more @p has lost to slow CPUs than @other. Jobs that take turns stay within a few
+ * margins of each other. A larger difference predates their turns, and is reset.
  */
 static long affine_speed_lead(struct task_struct *p, struct task_struct *other)
 {

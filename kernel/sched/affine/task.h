@@ -49,7 +49,7 @@ struct affine_correction {
 	u64			time;	/* local_clock() from which it decays */
 	int			home;	/* the pool to which both demands were added */
 	int			node;	/* the pool from which remote was taken */
-	struct affine_demand	young;	/* what a newly placed task has not yet shown */
+	struct affine_demand	young;	/* assumed demand of a new task, less its PELT */
 	struct affine_demand	remote;	/* its demand, if it is queued away from home */
 };
 
@@ -100,7 +100,7 @@ struct sched_affine_entity {
 	struct affine_correction correction;
 
 	/* Under task_lock(); group_node and counted also under the group's lock: */
-	struct affine_group __rcu *group;	/* NULL while it changes, or without memory */
+	struct affine_group __rcu *group;	/* NULL while it changes, or after ENOMEM */
 	struct list_head	group_node;
 	struct affine_group __rcu *declared;	/* the group of SCHED_HOME_TOGETHER */
 	bool			with_threads;	/* a member for another thread's sake */
@@ -140,7 +140,7 @@ struct sched_affine_entity {
 	/* Under its rq->lock: */
 	unsigned long		wanted_since;	/* jiffies when a remote CPU was first refused */
 	unsigned long		wanted_mark;	/* nvcsw + arrived at that time */
-	long			deficit;	/* service lost, in us at nice 0; see rotate.c */
+	long			deficit;	/* service lost, in us at nice 0; see deficit.c */
 	long			remote_deficit;	/* time lost by running away from home, in us */
 	bool			cpu_bound;	/* no sleep or throttling between two ticks */
 	unsigned long		last_break;	/* jiffies when it last was not */

@@ -29,6 +29,6 @@ while read -r setting name; do
 
 	sed 's/^/# /' /tmp/output
 	grep -E '^# [a-z_]+[.]c:[0-9]+:.*:Expected ' /tmp/output |
-		grep -qvE 'recount_agrees|self->homed' || printf 'not '
+		grep -qvE 'recount_agrees|self->' || printf 'not '
 	echo "ok $((number += 1)) $name fails with $setting"
 done </tmp/chosen

@@ -195,8 +195,7 @@ TEST_F(all, switching_under_load_misses_no_task)
 			missed += has_home(job->tid) != (i & 1);
 
 		/* This compares the flag and the class of every task with the sysctl. */
-		missed += read_value("mismatches", "/sys/kernel/debug/sched_affine_check") > 0 &&
-			  !recount_agrees();
+		missed += read_value("mismatches", CHECK_FILE) > 0 && !recount_agrees();
 	}
 	EXPECT_MAX("tasks in the wrong class", missed, 0);
 

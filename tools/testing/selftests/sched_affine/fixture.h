@@ -4,7 +4,7 @@
  *
  * A case starts as a normal task, in a process group of its own. Afterwards its tasks are
  * killed and its settings undone. The class must then have no more tasks than before, and
- * pass its own recount.
+ * pass its own recount, and the kernel must not have warned.
  */
 #ifndef SCHED_AFFINE_FIXTURE_H
 #define SCHED_AFFINE_FIXTURE_H
@@ -22,6 +22,8 @@ static FILE *failure_log;
 #define ALARM_S			900
 #undef TEST_TIMEOUT_DEFAULT
 #define TEST_TIMEOUT_DEFAULT	(24 * 3600)
+
+#define TAINT_FILE	"/proc/sys/kernel/tainted"
 
 /* That of the running case, for the checks in its helpers, threads and children. */
 static struct __test_metadata *_metadata;
@@ -46,6 +48,8 @@ static struct __test_metadata *_metadata;
 
 void skip(const char *why)
 {
+	if (_metadata->exit_code == KSFT_FAIL)
+		_exit(KSFT_FAIL);
 	SKIP(_exit(KSFT_SKIP), "%s", why);
 }
 
@@ -58,29 +62,34 @@ static pid_t begin_case(struct __test_metadata *metadata)
 	return getpid();
 }
 
-static void end_case(pid_t group)
+/* Returns whether nothing of the case is left. */
+static bool end_case(pid_t group)
 {
-	WAIT_FOR(kill(-group, SIGKILL), 60000);
-	settings_restore();
+	bool clean = WAIT_FOR(kill(-group, SIGKILL), 60000) >= 0;
+
+	clean &= settings_restore();
 	jobs_reset();
 
 	/* Let the load decay before the next case. */
 	sleep_ms(300);
+	return clean;
 }
 
 /* @needs skips the case on a machine that cannot show what the suite is about. */
 #define AFFINE_FIXTURE(name, needs)							\
-	FIXTURE(name) { pid_t group; long long homed; };				\
+	FIXTURE(name) { pid_t group; long long homed, taint; };				\
 	FIXTURE_SETUP(name)								\
 	{										\
 		self->homed = pools_sum("homed_tasks");					\
+		self->taint = read_value("", TAINT_FILE);				\
 		self->group = begin_case(_metadata);					\
 		need_class();								\
 		(void)(needs);								\
 	}										\
 	FIXTURE_TEARDOWN_PARENT(name)							\
 	{										\
-		end_case(self->group);							\
+		EXPECT_TRUE(end_case(self->group));					\
+		EXPECT_EQ(read_value("", TAINT_FILE), self->taint);			\
 		EXPECT_GE(WAIT_FOR(pools_sum("homed_tasks") <= self->homed, 2000), 0);	\
 		EXPECT_TRUE(recount_agrees());						\
 	}										\
@@ -121,6 +130,8 @@ int main(int argc, char **argv)
 	settings_init();
 	failure_log = stdout;
 	setvbuf(stdout, NULL, _IOLBF, 0);
+	if (access(CHECK_FILE, R_OK))
+		printf("# No recount: cannot read " CHECK_FILE "\n");
 
 	return test_harness_run(argc, argv);
 }

@@ -59,7 +59,7 @@ TEST_F(memory, failed_exec_moves_no_page)
 	/* A named home would be kept. */
 	set_policy(0, SCHED_OTHER, 0);
 	enter_class();
-	jobs_start_fixed(topo.cpus_on[FIRST] - 1, FIRST);
+	jobs_start_fixed(topo.cores_on[FIRST] - 1, FIRST);
 	jobs_wait_ready();
 	work_for_ms(&area, 500);
 	moved = task_stat(0, "pages_moved");

@@ -7,6 +7,7 @@
 #include <fcntl.h>
 #include <linux/io_uring.h>
 #include <linux/mempolicy.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
@@ -141,6 +142,35 @@ TEST_F(migrate, process_that_never_wakes_follows)
 	EXPECT_IN_TIME("it is settled", WAIT_FOR(task_says(pid, "memory_state", "settled"), 2000));
 }
 
+static void *name_home_and_exit(void *arg)
+{
+	sleep_ms(500);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	sleep_ms(500);
+	return arg;
+}
+
+/* The thread for which the pages are being copied exits, and the other never wakes. */
+TEST_F(migrate, migration_outlasts_its_thread)
+{
+	struct area area;
+	pthread_t thread;
+
+	set_tunable("migrate_rate_mb_per_s", 32);
+	area_reserve(&area, 64 * MIB, false);
+	area.pid = fork_until_ready();
+	if (!area.pid) {
+		set_home(0, FIRST, HOME_FIXED);
+		area_fill(&area);
+		pthread_create(&thread, NULL, name_home_and_exit, NULL);
+		child_is_ready();
+		sleep_for_ever();
+	}
+
+	EXPECT_EQ(set_home(area.pid, LAST, HOME_FIXED), 0);
+	EXPECT_IN_TIME("90% are there", wait_until_there(&area, LAST));
+}
+
 TEST_F(migrate, copying_keeps_to_the_quota)
 {
 	const char *group = make_cgroup("server", "cpu");
@@ -229,14 +259,21 @@ TEST_F_COMPARED(migrate, moving_at_the_limits_disturbs_nothing)
 	struct area area;
 	long long events;
 	int arrived = 0;
+	cpu_set_t cpus;
 	char high[32];
+
+	/* Each CPU that it runs on takes a batch of charges in advance, so let there be two. */
+	CPU_ZERO(&cpus);
+	CPU_SET(topo.first_cpu[FIRST], &cpus);
+	CPU_SET(topo.first_cpu[LAST], &cpus);
+	EXPECT_EQ(sched_setaffinity(0, sizeof(cpus), &cpus), 0);
 
 	make_cgroup("other", "cpu");
 	EXPECT_EQ(join_cgroup(group, 0), 0);
 	start_on(FIRST, HOME_FIXED, &area, 32 * MIB, false);
 	set_quota(group, "20000 100000");
 
-	/* Less than a batch is left, which allows for the charges that a CPU takes in advance. */
+	/* Less is left than the 2 MiB that are copied at a time. */
 	snprintf(high, sizeof(high), "%lld",
 		 read_value("", "%s/memory.current", group) + MIB * 15 / 8);
 	EXPECT_EQ(write_file(high, "%s/memory.high", group), 0);
@@ -403,7 +440,7 @@ static void check_cache_makes_way(int protected_pct, int min_pct, int max_pct)
 	EXPECT_EQ(write_file("max", "%s/memory.low", protected), 0);
 	fd = fill_cache(protected, LAST, fillable_kb(LAST) * protected_pct / 100);
 	if (protected_pct < 100)
-		fill_cache(other, LAST, fillable_kb(LAST));
+		fill_cache(other, LAST, node_meminfo_kb(LAST, "MemFree"));
 	kept = cached_pages(fd);
 	swapped = vmstat("pswpout");
 

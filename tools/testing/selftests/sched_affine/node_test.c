@@ -1,20 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A machine with one node: turns at a CPU, at a whole core and at a big CPU.
+ * Within one cache: turns at a CPU, at a whole core and at a big CPU.
  */
 #include "fixture.h"
 #include "workloads/workloads.h"
 
-/* On a machine with several nodes, the case is confined to the first. */
-static void use_one_node(void)
+/* Turns at a whole core stay within a last-level cache, so confine the case to the first. */
+static void use_one_cache(void)
 {
+	cpu_set_t cpus;
+
 	pin_to_node(0, FIRST);
 	read_topology();
+	read_cpuset(&cpus, "/sys/devices/system/cpu/cpu%d/cache/index3/shared_cpu_list",
+		    topo.first_cpu[FIRST]);
+	sched_setaffinity(0, sizeof(cpus), &cpus);
+
+	read_topology();
 	if (topo.nr_cpus < 4)
-		skip("needs a node with four CPUs or more");
+		skip("needs four CPUs that share a cache");
 }
 
-AFFINE_FIXTURE(node, use_one_node());
+AFFINE_FIXTURE(node, use_one_cache());
 
 static int count_big_cpus(void)
 {
@@ -107,7 +114,7 @@ TEST_F(node, turns_are_counted)
 	jobs_settle(topo.nr_cpus + 1, &hog);
 
 	EXPECT_MIN("turns", pools_sum("rotate_in") - turns, 10);
-	EXPECT_EQ(pool_stat(FIRST, "cpus"), topo.nr_cpus);
+	EXPECT_EQ(pools_sum("cpus"), sysconf(_SC_NPROCESSORS_ONLN));
 }
 
 static double median_of_three(const double *v)

@@ -33,14 +33,15 @@ static void keep_a_worker(int slot)
 	set_policy(0, POLICY_AFFINE, 0);
 
 	while (!stopped()) {
-		pid_t pid;
+		bool killed = !pick(4);
+		pid_t pid = fork();
 		int status;
 
-		seed++;
-		pid = fork();
+		if (pid < 0)
+			err(1, "fork");
 		if (!pid)
 			run_worker(slot);
-		if (!pick(4)) {
+		if (killed) {
 			sleep_ms(pick(200));
 			kill(pid, SIGKILL);
 		}
@@ -48,9 +49,10 @@ static void keep_a_worker(int slot)
 		status = wait_for(pid);
 		board->tid[slot] = 0;
 		board->tid[SLOTS + slot] = 0;
-		EXPECT_TRUE(!status || status == 128 + SIGKILL);
+		if (!killed || status != 128 + SIGKILL)
+			EXPECT_EQ(status, 0);
 		board->last_ns[slot] = now_ns();
-		board->lives[slot]++;
+		board->lives[slot] += !status;
 	}
 }
 
@@ -69,7 +71,7 @@ static void change_a_task(void)
 		set_policy(tid, policies[pick(4)], 0);
 		break;
 	case 1:
-		set_home(tid, pick(4) ? node : -1, pick(4));
+		board->homes_set += !set_home(tid, pick(4) ? node : -1, pick(4));
 		break;
 	case 2:
 		setpriority(PRIO_PROCESS, tid, pick(10) - 5);
@@ -292,6 +294,7 @@ TEST_F(torture, everything_at_once)
 {
 	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
 	int roles = SLOTS + 1 + ARRAY_SIZE(changers), slowest = 0;
+	long long pages = pools_sum("pages_in");
 	cpu_set_t cpus;
 	char path[96];
 
@@ -338,7 +341,7 @@ TEST_F(torture, everything_at_once)
 		elapsed = (now_ns() - start) / (1000 * MSEC);
 
 		if (elapsed >= next) {
-			next = elapsed + 30;
+			next = elapsed + 10;
 			EXPECT_TRUE(recount_agrees());
 			ksft_print_msg("  %d s, %lu processes, slowest step %d s\n",
 				       (int)elapsed, total_lives(), slowest);
@@ -354,5 +357,6 @@ TEST_F(torture, everything_at_once)
 	log_counts();
 	EXPECT_MAX("slowest step, s", slowest, SLOW_S - 1);
 	EXPECT_MIN("processes", total_lives(), SLOTS);
-	EXPECT_MIN("pages pulled", pools_sum("pages_in"), 1);
+	EXPECT_MIN("homes set", board->homes_set, 1);
+	EXPECT_MIN("pages moved", pools_sum("pages_in") - pages, 1);
 }

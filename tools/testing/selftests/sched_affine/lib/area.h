@@ -17,6 +17,8 @@ struct area {
 	size_t pages;
 	size_t next_page;
 	uint64_t random;
+	/* For the caller: what it has last written to the pages. */
+	uint64_t stamp;
 	/* How many of the probed pages were on each node. */
 	unsigned char on_node[MAX_NODES];
 	/* The node of each plus one, or 0 if it has not been seen. */

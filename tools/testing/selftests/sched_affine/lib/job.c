@@ -165,13 +165,17 @@ static int fastest_first(const void *a, const void *b)
 /* The mean speed of the CPUs that @nr jobs use at best, on a machine with up to two-way SMT. */
 double jobs_best_speed(int nr)
 {
-	double adds[CPU_SETSIZE], sum = 0;
+	double adds[CPU_SETSIZE] = {}, sum = 0;
+	cpu_set_t cpus;
 
 	if (!jobs_modelled() || !nr)
 		return 1;
 
+	sched_getaffinity(0, sizeof(cpus), &cpus);
 	for (int cpu = 0; cpu < board->nr_cpus; cpu++)
-		adds[cpu] = capacity_of(cpu) * (core_of(cpu) == cpu ? 1 : 2 * SMT_SPEED - 1);
+		if (CPU_ISSET(cpu, &cpus))
+			adds[cpu] = capacity_of(cpu) *
+				    (core_of(cpu) == cpu ? 1 : 2 * SMT_SPEED - 1);
 	qsort(adds, board->nr_cpus, sizeof(*adds), fastest_first);
 
 	nr = nr < topo.nr_cpus ? nr : topo.nr_cpus;

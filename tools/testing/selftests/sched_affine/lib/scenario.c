@@ -13,7 +13,6 @@
 #include "scenario.h"
 
 #define NOBODY		65534
-#define CHECK_FILE	"/sys/kernel/debug/sched_affine_check"
 
 const struct job_spec hog = { .bytes = MIB / 4 };
 
@@ -60,6 +59,12 @@ long fillable_kb(int node)
 {
 	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
 		skip("would fill a node of more than 4 GiB");
+
+	/* MemFree leaves out the page cache, and the per-CPU lists, which each refresh shrinks. */
+	write_file("1", "/proc/sys/vm/drop_caches");
+	for (int i = 0; i < 40; i++)
+		write_file("1", "/proc/sys/vm/stat_refresh");
+
 	return node_meminfo_kb(node, "MemFree");
 }
 

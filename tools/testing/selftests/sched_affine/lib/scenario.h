@@ -66,11 +66,12 @@ double node_pct(const struct job *job, int node);
 int homed_on(int node);
 bool homes_are_even(void);
 
+#define CHECK_FILE	"/sys/kernel/debug/sched_affine_check"
 #define CGROUP_ROOT	"/sys/fs/cgroup"
 
 /* settings.c. The fixture undoes all of these after the case. */
 void settings_init(void);
-void settings_restore(void);
+bool settings_restore(void);
 int set_number(const char *path, long value);
 void set_flag(const char *path, bool on);
 void set_tunable(const char *name, long value);

@@ -23,14 +23,21 @@ void settings_init(void)
 	changes = shared_alloc(sizeof(*changes));
 }
 
-void settings_restore(void)
+/* Returns whether all changes could be undone. */
+bool settings_restore(void)
 {
+	bool restored = true;
+
 	while (changes->nr_undo) {
 		struct undo *undo = &changes->undo[--changes->nr_undo];
 
-		if (undo->value[0] ? write_file(undo->value, "%s", undo->path) : rmdir(undo->path))
+		if (*undo->value ? write_file(undo->value, "%s", undo->path) : rmdir(undo->path)) {
 			ksft_print_msg("could not restore %s\n", undo->path);
+			restored = false;
+		}
 	}
+
+	return restored;
 }
 
 static struct undo *remember(const char *path)

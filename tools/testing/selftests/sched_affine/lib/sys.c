@@ -27,15 +27,15 @@ static cpu_set_t all_cpus;
 	va_end(ap);					\
 } while (0)
 
-/* The allowed CPUs of @node. */
-void node_cpuset(int node, cpu_set_t *set)
+/* The allowed CPUs among those that a file lists. */
+void read_cpuset(cpu_set_t *set, const char *path_fmt, ...)
 {
 	char path[PATH_MAX];
 	int first, last;
 	FILE *file;
 
 	CPU_ZERO(set);
-	snprintf(path, sizeof(path), NODE_DIR "/cpulist", node);
+	format_path(path, path_fmt);
 	file = fopen(path, "r");
 	if (!file)
 		return;
@@ -50,6 +50,11 @@ void node_cpuset(int node, cpu_set_t *set)
 
 	fclose(file);
 	CPU_AND(set, set, &all_cpus);
+}
+
+void node_cpuset(int node, cpu_set_t *set)
+{
+	read_cpuset(set, NODE_DIR "/cpulist", node);
 }
 
 long node_meminfo_kb(int node, const char *key)

@@ -62,6 +62,7 @@ struct topology {
 extern struct topology topo;
 
 void read_topology(void);
+void read_cpuset(cpu_set_t *set, const char *path_fmt, ...) __printf(2, 3);
 void node_cpuset(int node, cpu_set_t *set);
 int node_distance(int from, int to);
 long node_meminfo_kb(int node, const char *key);

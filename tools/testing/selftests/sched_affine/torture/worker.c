@@ -33,17 +33,18 @@ static uint64_t *stamp_in(const struct area *area, size_t page)
 	return area->base + (page + 1) * getpagesize() / sizeof(uint64_t) - 2 - thread_index;
 }
 
-static void stamp(const struct area *area)
+static void stamp(struct area *area)
 {
+	area->stamp = (uint64_t)gettid() << 32 | rand_r(&seed);
 	for (size_t page = 0; page < area->pages; page++)
-		*stamp_in(area, page) = (uint64_t)gettid() << 32 | page;
+		*stamp_in(area, page) = area->stamp + page;
 }
 
 /* The signature shows a page that was mixed up, and the stamp a write that was lost. */
-static void verify(const struct area *area, pid_t writer, const char *what)
+static void verify(const struct area *area, const char *what)
 {
 	for (size_t page = 0; page < area->pages; page++)
-		if (*stamp_in(area, page) != ((uint64_t)writer << 32 | page))
+		if (*stamp_in(area, page) != area->stamp + page)
 			errx(1, "%s: page %zu has lost a write", what, page);
 
 	if (!area_intact(area))
@@ -70,7 +71,7 @@ static void merge(struct area *part)
 	madvise(same.base, STEP_BYTES, MADV_MERGEABLE);
 	work_for_ms(part, 200);
 	stamp(&same);
-	verify(&same, gettid(), "KSM");
+	verify(&same, "KSM");
 	area_free(&same);
 }
 
@@ -88,7 +89,7 @@ static void use_hugetlb(struct area *part)
 		area_fill(&huge);
 		stamp(&huge);
 		work_for_ms(part, 200);
-		verify(&huge, gettid(), "hugetlb");
+		verify(&huge, "hugetlb");
 		board->hugetlb++;
 	}
 	area_free(&huge);
@@ -122,7 +123,8 @@ static void copy_by_userfault(struct area *part)
 
 	pthread_join(reader, NULL);
 	just_work(part);
-	verify(&copy, gettid(), "userfaultfd");
+	copy.stamp = part->stamp;
+	verify(&copy, "userfaultfd");
 	area_free(&copy);
 	close(fd);
 	board->userfaults++;
@@ -148,9 +150,9 @@ static void write_and_read_directly(struct area *part)
 /* The child shares the pages, and is a wakeup partner for a while. */
 static void talk_to_a_child(struct area *part)
 {
-	pid_t parent = gettid(), pid;
 	int down[2], up[2];
 	char byte = 0;
+	pid_t pid;
 
 	if (pipe(down) || pipe(up))
 		err(1, "pipe");
@@ -167,7 +169,7 @@ static void talk_to_a_child(struct area *part)
 			_exit(1);
 
 	if (!pid) {
-		verify(part, parent, "after fork");
+		verify(part, "after fork");
 		_exit(0);
 	}
 
@@ -207,12 +209,19 @@ static void *thread_main(void *index)
 	for (int i = pick(ARRAY_SIZE(parts)); i >= 0; i--) {
 		uses[pick(ARRAY_SIZE(uses))](&parts[i]);
 		usleep(i * 100);
-		board->last_ns[slot] = now_ns();
+
+		/* Keep writing, so that some writes race with a migration. */
+		verify(&parts[i], "private");
+		stamp(&parts[i]);
+		if (!pick(4)) {
+			verify(&segment, "shared");
+			stamp(&segment);
+		}
 	}
 
 	for (size_t i = 0; i < ARRAY_SIZE(parts); i++)
-		verify(&parts[i], gettid(), "private");
-	verify(&segment, gettid(), "shared");
+		verify(&parts[i], "private");
+	verify(&segment, "shared");
 
 	return NULL;
 }
@@ -247,7 +256,7 @@ void workers_init(void)
 	for (int i = 0; i < SEGMENTS; i++) {
 		struct area area;
 
-		segment_fd[i] = i ? memfd_create("segment", 0) : open(".", O_TMPFILE | O_RDWR, 0600);
+		segment_fd[i] = i ? memfd_create("shmem", 0) : open(".", O_TMPFILE | O_RDWR, 0600);
 		if (ftruncate(segment_fd[i], SEGMENT_BYTES))
 			err(1, "segment");
 

@@ -12,6 +12,7 @@ struct board {
 	pid_t tid[2 * SLOTS];
 	uint64_t last_ns[SLOTS];
 	unsigned long lives[SLOTS];
+	unsigned long homes_set;
 	unsigned long hugetlb;
 	unsigned long userfaults;
 	unsigned long direct_io;
