@@ -28,6 +28,7 @@ COLOURS = {"affine": "#d55e00", "all": "#e69f00", "fair": "#0072b2", "fair-off":
            "pinned": "#999999", "B": "#009e73", "C": "#f0e442", "D": "#cc79a7", "E": "#333333"}
 
 Values = dict[tuple[str, str, str], list[float]]
+Older = set[tuple[Case, str]]
 
 
 def number(value: float) -> str:
@@ -62,14 +63,15 @@ def miss(case: Case, target: Target, values: Values) -> Optional[str]:
            f"{'at most' if target.op == '<=' else 'at least'} {number(limit)}{origin}"
 
 
-def table(cases: list[Case], metrics: list[str], values: Values) -> list[str]:
+def table(cases: list[Case], metrics: list[str], values: Values, older: Older) -> list[str]:
     lines = ["| Case | Scheduler | runs | " + " | ".join(LABELS[name] for name in metrics) + " |",
              "|---" * (3 + len(metrics)) + "|"]
     for case in cases:
         for who in case.contenders:
             title = f"{case.machine}, {case.name}" if who == case.contenders[0] else ""
             count = max(len(values[case.key, who, name]) for name in metrics)
-            lines.append(f"| {title} | {who} | {count} | " +
+            mark = " †" if (case, who) in older else ""
+            lines.append(f"| {title} | {who} | {count}{mark} | " +
                          " | ".join(cell(values[case.key, who, name]) for name in metrics) + " |")
     return lines
 
@@ -81,7 +83,7 @@ def by_machine(cases: list[Case]) -> dict[str, list[Case]]:
     return machines
 
 
-def comparison(cases: list[Case], values: Values) -> list[str]:
+def comparison(cases: list[Case], values: Values, older: Older) -> list[str]:
     """For the cases that fair has run: each other contender's median time over fair's."""
     others = ("affine", "all", "pinned", "fair-off")
     lines = [f"| {'Time / fair':48}| fair, s |" + "".join(f" {who:>8} |" for who in others),
@@ -98,7 +100,8 @@ def comparison(cases: list[Case], values: Values) -> list[str]:
             fair = median(values[case.key, "fair", "time_s"])
             rows.append([median(runs) / fair if (runs := values[case.key, who, "time_s"]) else 0
                          for who in others])
-            add(f"{machine}, {case.row}, {case.name}", f"{fair:.2f}", list(rows[-1]))
+            mark = " †" if (case, "affine") in older else ""
+            add(f"{machine}, {case.row}, {case.name}{mark}", f"{fair:.2f}", list(rows[-1]))
         add(f"**{machine}, geometric mean**", "",
             [geometric_mean(filter(None, column)) if any(column) else None
              for column in zip(*rows)])
@@ -146,6 +149,7 @@ def write_csv(records: list[dict[str, Any]], path: Path) -> None:
 def main() -> None:
     publish = sys.argv[1] == "publish"
     folder, store = PUBLISHED if publish else OUT, Store(exact=publish)
+    older = store.fill_in(folder / "runs.csv") if publish else set()
     cases = [store.cases[key] for key in sys.argv[2:]]
     done = {run: metrics for run, metrics in store.done.items() if run.case in cases}
     values: Values = defaultdict(list)
@@ -163,16 +167,19 @@ def main() -> None:
              "Written by `scripts/bench.py` from [runs.csv](runs.csv). Each cell is a median, with "
              "its range. The times of the real suite are **simulated**, and the others "
              "**modelled**, in an emulator. No multi-socket machine was used."]
+    if older:
+        lines += ["", "† These runs were made with an earlier version of the series or the tests. "
+                  "In the first table the mark is for the column `affine`."]
     ratios = []
     if real := [case for case in cases if case.costs]:
-        ratios = comparison(real, values)
+        ratios = comparison(real, values, older)
         plot(real, "Unmodified programs (simulated)", values, folder / "suite.png")
         lines += ["", "## The real suite", "", *ratios, "", "![The real suite](suite.png)"]
     lines += ["", "## Targets that are missed", "", *summary]
     measured = {run.case for run in done}
     for row, (title, metrics_shown) in ROWS.items():
         if shown := [case for case in cases if case.row == row and case in measured]:
-            lines += ["", f"## {title}", "", *table(shown, metrics_shown.split(), values)]
+            lines += ["", f"## {title}", "", *table(shown, metrics_shown.split(), values, older)]
             if row == "2002":
                 plot(shown, f"{title} (modelled)", values, folder / "2002.png")
                 lines += ["", f"![{title}](2002.png)"]

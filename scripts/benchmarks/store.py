@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 import guest
-from benchmarks.case import CONTENDERS, Metrics, Run
+from benchmarks.case import CONTENDERS, Case, Metrics, Run
 from benchmarks.plan import all_cases
 from programs import PACKAGES
 from vm.costs import PROFILES
@@ -71,6 +71,12 @@ def record(run: Run, metrics: Metrics) -> dict[str, Any]:
             "series": series_hash(run.case.flavour(run.contender), is_rival(run)), **metrics}
 
 
+def figures(row: dict[str, Any]) -> Metrics:
+    return {key: float(value) for key, value in row.items()
+            if key not in ("case", "command", "contender", "run", "setup", "series")
+            and value != ""}
+
+
 class Store:
     """One JSON object a line, for each run. A line that was cut short is run again.
 
@@ -102,8 +108,7 @@ class Store:
         keys = ["command", "setup"] + ([] if is_rival(run) and not self.exact else ["series"])
         if any(row.get(key) != now[key] for key in keys):
             return {}
-        return {run: {key: float(value) for key, value in row.items()
-                      if key not in now and value != ""}}
+        return {run: figures(row)}
 
     def add(self, results: dict[Run, Metrics]) -> None:
         with self.lock, open(self.path, "a") as file:
@@ -117,3 +122,20 @@ class Store:
         with open(path, newline="") as file:
             for row in csv.DictReader(file):
                 self.add(self.valid(row))
+
+    def fill_in(self, path: Path) -> set[tuple[Case, str]]:
+        """For a contender that has no run of a case, take those of an earlier report.
+
+        Returns the cases and contenders whose runs are therefore of other source.
+        """
+        current = {(run.case, run.contender) for run in self.done}
+        older = set()
+        with open(path, newline="") as file:
+            for row in csv.DictReader(file):
+                case = self.cases.get(row["case"])
+                if case and case.command == row["command"] and \
+                        (case, row["contender"]) not in current:
+                    run = Run(case, row["contender"], int(row["run"]))
+                    self.done[run], self.records[run] = figures(row), row
+                    older.add((case, run.contender))
+        return older

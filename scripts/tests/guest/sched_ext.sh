@@ -72,7 +72,7 @@ scheduler_takes_the_tasks_of_the_machine_wide_switch() {
 	expect 0 'ext.enabled +: +1' cat /proc/"$hog"/sched
 
 	for value in 0 1 0 1; do
-		echo $value >/proc/sys/kernel/sched_affine_all
+		echo "$value" >/proc/sys/kernel/sched_affine_all
 		expect 0 'ext.enabled +: +1' cat /proc/"$hog"/sched
 	done
 	unload
