@@ -496,7 +496,7 @@ bool residency_has_room(int node)
 
 static bool residency_make_room(struct pglist_data *pgdat, unsigned long pages)
 {
-	/* More than this is needed only if other tasks keep taking what is freed. */
+	/* Other tasks may keep taking what is freed, so stop at what should be enough. */
 	long left = pgdat->totalreserve_pages + pages;
 
 	for (; !migrate_balanced_pgdat(pgdat, pages); left -= RESIDENCY_BATCH) {

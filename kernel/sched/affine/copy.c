@@ -372,10 +372,11 @@ void affine_watch_init(struct sched_affine_entity *ae)
 void affine_watch(struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
-	unsigned long now = jiffies;
+	unsigned long now = jiffies, start = READ_ONCE(ae->watch_start);
 
 	/* Changing the home in a loop must not put the look off for ever. */
-	if (now - READ_ONCE(ae->watch_start) < AFFINE_WATCH_MIN || !affine_applies(p))
+	if (now - start < AFFINE_WATCH_MIN || !affine_applies(p) ||
+	    (READ_ONCE(ae->last_watch) == start && delayed_work_pending(&ae->watch)))
 		return;
 
 	WRITE_ONCE(ae->watch_start, now);
@@ -391,7 +392,7 @@ void affine_watch_moved(struct task_struct *t)
 		affine_watch(t);
 }
 
-/* A watch that is queued after this finds no mm, and ends. */
+/* A watch that is queued after this finds no mm, and goes to another thread. */
 void affine_watch_exit(struct task_struct *p)
 {
 	if (delayed_work_pending(&p->affine->watch) && cancel_delayed_work(&p->affine->watch)) {

@@ -106,7 +106,7 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, peers = 0, noise;
+	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
 	int node, best = NUMA_NO_NODE;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
@@ -118,8 +118,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 
 		stay = div_s64((s64)seen->demand.runnable * 100,
 			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
-		stay = origin->command ? 0 : stay;
-		peers = affine_nr_peers(p, origin->node) * AFFINE_ONE / seen->cpus;
+		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
 	}
 
 	has_peers = affine_has_peers(p);
@@ -133,15 +132,11 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		cost = affine_place_cost(p, node, origin, &view, &noise);
 
 		/*
-		 * A command never goes to a full node. A forked child, which shares its parent's
-		 * pages, does so only beyond imbalance_pct. So does a task that would wait there
-		 * among more of its peers: their number is exact, and the demand is an estimate.
+		 * Skip another node that is full: always for a script's command, and for
+		 * origin->forked unless its demand per CPU is lower by imbalance_pct.
 		 */
 		if (node != origin->node && view.demand.runnable / view.cpus >= stay &&
-		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus) &&
-		    (origin->command || origin->forked ||
-		     (affine_nr_peers(p, node) * AFFINE_ONE / view.cpus > peers &&
-		      affine_waiting(&view, affine_full_demand(p)))))
+		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
 			continue;
 
 		if (node != origin->node && origin->settled &&

@@ -332,7 +332,7 @@ static void affine_pool_sample(struct affine_pool *pool, int node)
 		sample.cpus++;
 		sample.cores += cpu == cpumask_first(cpu_smt_mask(cpu));
 		sample.rt_dl += (cpu_util_rt(rq) + cpu_util_dl(rq)) * AFFINE_ONE /
-				 arch_scale_cpu_capacity(cpu);
+				arch_scale_cpu_capacity(cpu);
 		demand = affine_rq_pelt(rq, curr);
 		affine_demand_add(&sample.demand, demand, 1);
 		if (affine_of(curr))

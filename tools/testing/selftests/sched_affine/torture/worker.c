@@ -112,7 +112,7 @@ static void copy_by_userfault(struct area *part)
 		return;
 
 	area_reserve(&copy, STEP_BYTES, false);
-	if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){ .api = UFFD_API }) ||
+	if (ioctl(fd, UFFDIO_API, &(struct uffdio_api){ UFFD_API }) ||
 	    ioctl(fd, UFFDIO_REGISTER, &(struct uffdio_register){
 		    { (uintptr_t)copy.base, STEP_BYTES }, UFFDIO_REGISTER_MODE_MISSING }) ||
 	    pthread_create(&reader, NULL, read_first_word, copy.base) ||
