@@ -57,7 +57,8 @@ node_is_drained() {
 
 moves_are_traced() {
 	start sh -c 'sleep 3; while :; do affinectl run true; sleep 1; done'
-	follow '' 'perf record'
+	# Into a pipe, perf would write its data.
+	expect 0 '' sh -c "$(guide 'perf record') >/dev/null"
 	expect 0 'sched_affine_place: .*reason=' perf script
 
 	pid=$(perf script | sed -n '1s/.* pid=\([0-9]*\) .*/\1/p')
