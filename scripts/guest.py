@@ -47,6 +47,13 @@ MACHINES = {
 
 # The halt driver is an out-of-tree module, and KUnit marks a kernel that has run tests.
 HARMLESS_TAINTS = 1 << 12 | 1 << 18
+TAINT_WARN = 1 << 9
+
+# The unpatched kernel's own warning on PREEMPT_RT, which tests/move_race.c reproduces.
+UPSTREAM_WARNING = re.compile(
+    r"^guest: log .*\[ cut here \].*\n"
+    r".*WARNING: kernel/sched/core\.c:\d+ at affine_move_task\+.*\n"
+    r"(?:(?!.*end trace).*\n)*?.* ___migrate_enable\+.*\n(?:.*\n)*?.*\[ end trace .*\n", re.M)
 
 
 class GuestError(Exception):
@@ -233,8 +240,9 @@ def judge(console: list[str], timed_out: bool) -> int:
 
     expected = (SCRIPTS / "vm/log-allowed").read_text().splitlines()
     allowed = re.compile("|".join(line for line in expected if line and line[0] != "#"))
-    log = [line for line in console if line.startswith("guest: log ") and not allowed.search(line)]
-    if log or int(tainted[1]) & ~HARMLESS_TAINTS:
+    text, excused = UPSTREAM_WARNING.subn("", text, count=1)
+    log = [line for line in re.findall("^guest: log .*", text, re.M) if not allowed.search(line)]
+    if log or int(tainted[1]) & ~(HARMLESS_TAINTS | excused * TAINT_WARN):
         raise GuestError(f"the kernel warned (taint {tainted[1]}):\n" + "\n".join(log[:60]))
     return int(status[1])
 

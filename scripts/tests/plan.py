@@ -108,8 +108,8 @@ def parallel(topology: str, *extras: str, flavour: str = "guest", append: str = 
 
 
 def upstream(group: str, guest: Guest) -> Part:
-    return Part(f"upstream-{group}", guest, (f"upstream.sh {group}",), True,
-                partial(with_stock_verdicts, group))
+    return Part(f"upstream-{group}", replace(guest, append=f"{guest.append} sched_affine=all"),
+                (f"upstream.sh {group}",), True, partial(with_stock_verdicts, group))
 
 
 def numa_balancing(mode: int, command: str) -> str:
@@ -186,10 +186,14 @@ PARTS = [
          slow=True),
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
          ("kcsan.sh 500 60",), slow=True),
+    Part("rt-arm64-warning", parallel("2x2", flavour="rt-arm64", append="sched_affine=off"),
+         ("move_race 500",), slow=True),
     Part("features-off", Guest("4x4/mem=768"),
          tuple(map(off, SUITES)), slow=True),
     upstream("stress", parallel("2x2", "stress-ng", "cyclictest", "perf")),
     upstream("cgroup", Guest("2x2", mode="coarse")),
+    upstream("mm", parallel("2x2/mem=1024", append="hugepages=32")),
+    upstream("numactl", parallel("2x2", "/bin/bash", "grep", "taskset")),
     # A node has one core here, which two tasks do not fit.
     Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
          ("race_test", off("race_test"), cases("abi_test", but="together_is_inherited"),
@@ -247,7 +251,8 @@ PARTS = [
     Part("full-nodes", Guest("4x2/snc=2/mem=256"),
          (*proven("machine_test", "^full_nodes_"),
           cases("machine_test", "full_node_beats_a_forbidden_one"))),
-    Part("scripts", None, ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh")),
+    Part("scripts", None,
+         ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh", "./verdicts.sh")),
     Part("one-node", Guest("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), (cases("node_test", but="smt big"),)),
     Part("one-node-of-two", Guest("4,0"), (cases("node_test", "turns_are_counted"),)),

@@ -1,9 +1,9 @@
 #!/bin/sh
 # SPDX-License-Identifier: GPL-2.0
-# usage: upstream.sh stress|cgroup [--list]
+# usage: upstream.sh stress|cgroup|mm|numactl [--list]
 #
-# Tests that others wrote. With --list, run them and print "pass NAME" or "fail NAME" for
-# each. Otherwise run them in the class, where whatever passed in /stock-verdicts must too.
+# Tests that others wrote. With --list, run them and print "pass NAME" or "fail NAME" for each
+# run. Otherwise the machine has sched_affine=all, and its runs are compared with /stock-verdicts.
 
 STRESSORS="affinity clone close cyclic daemon eventfd exit-group fault fifo fork futex hrtimers
 	   kill loadavg mmap mmapfork mremap msg mutex nanosleep nice numa pipe poll pthread
@@ -34,7 +34,22 @@ cgroup_commands() {
 	printf '%s\n' /upstream/cgroup/test_*
 }
 
-# A verdict for each case of a test that speaks TAP, and otherwise one for its exit status.
+# The arguments are those of the tree's run_vmtests.sh.
+mm_commands() {
+	for arguments in "-H -s 100" "-P -s 100" "-M -p 10" -U "-Z -p 10 -z 0" "-Z -p 10 -z 1" \
+		"-N -m 1" "-N -m 0"; do
+		echo "/upstream/mm/ksm_tests $arguments"
+	done
+	printf '/upstream/mm/%s\n' ksm_functional_tests cow migration
+}
+
+# Those of its "make check".
+numactl_commands() {
+	printf '/upstream/numactl/test/%s\n' bind_range checkaffinity checktopology distance \
+		move_pages nodemap numademo regress tbitmap
+}
+
+# A verdict for the exit status of a test, and if it speaks TAP, one for each case too.
 verdicts() {
 	tunables=
 	case $1 in
@@ -44,54 +59,36 @@ verdicts() {
 	[ "$PWD" != /upstream/rseq ] || tunables=glibc.pthread.rseq=0
 
 	# shellcheck disable=SC2086
-	GLIBC_TUNABLES=$tunables timeout -s KILL 200 $wrapper $1 >/tmp/output 2>&1 </dev/null &&
-		verdict=pass || verdict=fail
-
-	if grep -Eq '^(not )?ok [0-9]' /tmp/output; then
-		sed -n '/SKIP/d; s/^ok [0-9]* /pass /p; s/^not ok [0-9]* /fail /p' /tmp/output
-	else
-		echo "$verdict $1"
-	fi
+	GLIBC_TUNABLES=$tunables timeout -s KILL 500 $1 >/tmp/output 2>&1 </dev/null &&
+		echo "pass $1" || echo "fail $1"
+	sed -n "/SKIP/d; s/^ok \([0-9]\)/pass \1/; s/^not ok \([0-9]\)/fail \1/
+		s,^\(pass\|fail\) \([0-9]*\) .*,\1 $1: case \2,p" /tmp/output
 }
 
-# The cgroup tests judge by the clock, and test_cpucg_max* fail up to every second run on
-# either kernel. robust_list gives a thread 100 us to reach its futex.
-tries() {
+# These fail at times on any kernel. The cpu.max cases of test_cpu allow an error of less than a
+# tick, and robust_list gives a thread 100 us to reach its futex.
+runs_of() {
 	case $1 in
-	/upstream/cgroup/*) echo 8 ;;
-	*/robust_list) echo 3 ;;
+	*/test_cpu) echo 8 ;;
+	*/robust_list) echo 20 ;;
 	*) echo 1 ;;
 	esac
 }
 
-"$1_commands" >/tmp/commands
-if [ "${2:-}" = --list ]; then
-	wrapper=
-	while read -r command; do
-		verdicts "$command" | sed "s,\$, @$command,"
-	done </tmp/commands
-	exit
-fi
-
-wrapper="affinectl run --"
-number=0
-echo "1..$(grep -c '^pass ' /stock-verdicts)"
-sed -n 's/^fail \(.*\) @.*/# fails on the unpatched kernel: \1/p' /stock-verdicts
-
-while read -r command; do
-	awk -F ' @' -v command="$command" '/^pass / && $2 == command { print $1 }' \
-		/stock-verdicts >/tmp/wanted
-
-	echo nothing >/tmp/got
-	for try in $(seq "$(tries "$command")"); do
-		grep -vxFf /tmp/got /tmp/wanted >/tmp/missing || break
-		[ "$try" = 1 ] || sed 's/^pass/# again:/' /tmp/missing
-		verdicts "$command" >>/tmp/got
+list() {
+	"$1_commands" | while read -r command; do
+		for _ in $(seq "$(runs_of "$command")"); do
+			verdicts "$command" | tee /tmp/verdicts
+			! grep -q ^fail /tmp/verdicts || grep -v '^ok ' /tmp/output | tail -n 20 | sed 's/^/# /'
+		done
 	done
+}
 
-	while read -r line; do
-		number=$((number + 1))
-		grep -qxF "$line" /tmp/got || { tail -n 20 /tmp/output | sed 's/^/# /'; printf 'not '; }
-		echo "ok $number ${line#pass }"
-	done </tmp/wanted
-done </tmp/commands
+if [ "${2:-}" = --list ]; then
+	list "$1"
+elif grep -q '^home [0-9]' /proc/self/sched_affine; then
+	list "$1" | awk -f /tests/pass-rates.awk /stock-verdicts -
+else
+	echo "# the class does not run this task; boot with sched_affine=all"
+	exit 1
+fi
