@@ -101,7 +101,7 @@ static long affine_overload(long from, long by, int cpus)
  * count in proportion. Smaller differences are ignored, since the weights of a
  * cgroup's tasks drift while they start and migrate.
  */
-static long affine_competition(const struct affine_view *node, struct affine_demand unit)
+long affine_competition(const struct affine_view *node, struct affine_demand unit)
 {
 	s64 others = max(node->demand.runnable, 0L);
 	s64 weighted = 2LL * max(node->demand.load, 0L) * unit.runnable;

@@ -131,6 +131,7 @@ u64 affine_remote_cost(u64 ns, int distance);
 unsigned long affine_speed(unsigned long capacity, bool share);
 bool affine_fits(long runnable, int cores);
 long affine_memory_weight(unsigned long pages);
+long affine_competition(const struct affine_view *node, struct affine_demand unit);
 long affine_waiting(const struct affine_view *node, struct affine_demand unit);
 long affine_shortage(const struct affine_view *node, unsigned long pages);
 long affine_start_cost(const struct affine_view *node, struct affine_demand unit, bool tied,

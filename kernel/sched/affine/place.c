@@ -107,6 +107,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 			    struct affine_view *seen)
 {
 	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
+	struct affine_demand unit = affine_full_demand(p);
 	int node, best = NUMA_NO_NODE;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
@@ -116,7 +117,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
 			return origin->node;
 
-		stay = div_s64((s64)seen->demand.runnable * 100,
+		stay = div_s64((s64)affine_competition(seen, unit) * 100,
 			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
 		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
 	}
@@ -124,19 +125,20 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 	has_peers = affine_has_peers(p);
 
 	for_each_node_state(node, N_CPU) {
-		long cost;
+		long cost, others;
 
 		if (!affine_eligible(p, node))
 			continue;
 
 		cost = affine_place_cost(p, node, origin, &view, &noise);
+		others = affine_competition(&view, unit);
 
 		/*
 		 * Skip another node that is full: always for a script's command, and for
 		 * origin->forked unless its demand per CPU is lower by imbalance_pct.
 		 */
-		if (node != origin->node && view.demand.runnable / view.cpus >= stay &&
-		    !affine_fits(view.demand.runnable + AFFINE_ONE, view.cpus))
+		if (node != origin->node && others / view.cpus >= stay &&
+		    !affine_fits(others + AFFINE_ONE, view.cpus))
 			continue;
 
 		if (node != origin->node && origin->settled &&
