@@ -29,6 +29,12 @@ static void affine_update_class(struct task_struct *p)
 	if (!is_fair_class(p->sched_class) || p->sched_class == class)
 		return;
 
+	/* switched_to() would attach its load before wake_up_new_task() has initialised it. */
+	if (READ_ONCE(p->__state) == TASK_NEW) {
+		p->sched_class = class;
+		return;
+	}
+
 	scoped_guard(sched_change, p, DEQUEUE_SAVE | DEQUEUE_MOVE | DEQUEUE_CLASS)
 		p->sched_class = class;
 }

@@ -39,6 +39,12 @@
 #include "return.h"
 #include "class.h"
 
+/* Run time since @then. Work is due more often, so a longer gap was spent outside the class. */
+static u64 affine_ran_since(u64 now, u64 then)
+{
+	return min_t(u64, now - then, 2 * AFFINE_IDLE_PASS_NS);
+}
+
 /* Look after the home and the memory of current. Returns whether to look again soon. */
 static bool affine_home_work(struct task_struct *p, u64 now, u64 ran)
 {
@@ -48,7 +54,7 @@ static bool affine_home_work(struct task_struct *p, u64 now, u64 ran)
 
 	/* A new task makes a pass at once: a script's commands may not last for another. */
 	if (now - ae->last_pass >= AFFINE_PASS_NS || !ae->last_pass) {
-		again = affine_balance(p, now - ae->last_pass);
+		again = affine_balance(p, affine_ran_since(now, ae->last_pass));
 		ae->last_pass = now;
 	}
 
@@ -72,7 +78,7 @@ static void affine_work(struct callback_head *work)
 {
 	struct task_struct *p = current;
 	struct sched_affine_entity *ae = p->affine;
-	u64 now = READ_ONCE(p->se.sum_exec_runtime), ran = now - ae->last_work;
+	u64 now = READ_ONCE(p->se.sum_exec_runtime), ran = affine_ran_since(now, ae->last_work);
 	bool again = false;
 
 	WRITE_ONCE(ae->last_work, now);
@@ -216,6 +222,10 @@ int sched_affine_fork(struct task_struct *p)
 		p->affine->generation = current->affine->generation + 1;
 		p->affine->former_policy = READ_ONCE(current->affine->former_policy);
 	}
+
+	/* Placement reads h_load before the first enqueue applies a nice value that was reset. */
+	if (p->se.load.weight != current->se.load.weight)
+		p->se.h_load = p->se.load;
 
 	return 0;
 }

@@ -38,21 +38,27 @@ static bool affine_outweighs(struct task_struct *p, struct task_struct *other)
 /* Would @p run faster on @cpu, and may it change places with @other, which runs there? */
 static bool affine_may_displace(struct task_struct *p, struct task_struct *other, int cpu)
 {
-	unsigned long capacity = arch_scale_cpu_capacity(task_cpu(p));
+	unsigned long from = arch_scale_cpu_capacity(task_cpu(p));
+	unsigned long to = arch_scale_cpu_capacity(cpu);
 	unsigned long speed = READ_ONCE(p->affine->speed);
 
 	/* Like fair, ignore a difference of about 5%. */
 	if (READ_ONCE(other->affine->speed) <= speed + speed / 20)
 		return false;
 
-	/* Beside cores with SMT, one without is slower, even if its capacity does not say so. */
-	if (capacity == arch_scale_cpu_capacity(cpu)) {
-		if (cpumask_weight(cpu_smt_mask(cpu)) == 1)
-			return false;
-	} else if (uclamp_eff_value(p, UCLAMP_MAX) <= capacity ||
-		   uclamp_eff_value(other, UCLAMP_MIN) > capacity) {
+	if (to <= from && !cpus_share_cache(cpu, task_cpu(p)))
 		return false;
-	}
+
+	/* Beside cores with SMT, one without is slower, even if its capacity does not say so. */
+	if (to == from && cpumask_weight(cpu_smt_mask(cpu)) == 1)
+		return false;
+
+	/* A small core can be faster than half of a big one, so either task may move down. */
+	if (to != from && uclamp_eff_value(to > from ? other : p, UCLAMP_MIN) > min(from, to))
+		return false;
+
+	if (to > from && uclamp_eff_value(p, UCLAMP_MAX) <= from)
+		return false;
 
 	return !affine_outweighs(other, p) && affine_may_swap(p, other) &&
 	       cpumask_test_cpu(cpu, p->cpus_ptr) && sched_core_cookie_match(cpu_rq(cpu), p);
