@@ -260,8 +260,9 @@ PARTS = [
     *(Part(f"turns-{shape.replace('/smt=2', '-smt')}", Guest(shape),
            proven("node_test", f"{TURNS} {SMT_TURNS if 'smt' in shape else ''}"), slow=True)
       for shape in ("1x4", "1x8", "1x16", "1x4/smt=2", "1x16/smt=2")),
-    Part("caches", Guest("1x16/llc=4"), ("caches.sh",)),
-    Part("caches-of-two-nodes", Guest("2x8/llc=2"), ("caches.sh",)),
+    # A thread gets to its cache when an idle CPU there balances, which a tickless one seldom does.
+    Part("caches", Guest("1x16/llc=4", append="nohz=off"), ("caches.sh",)),
+    Part("caches-of-two-nodes", Guest("2x8/llc=2", append="nohz=off"), ("caches.sh",)),
     Part("big-little", Guest("1x4/little=2", flavour="energy-arm64"),
          proven("node_test", "big"), slow=True),
     Part("compare", parallel("1x4/smt=2/mem=1024"), ("compare.sh",), True, with_repository),
