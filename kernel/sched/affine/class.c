@@ -39,10 +39,13 @@
 #include "return.h"
 #include "class.h"
 
-/* Run time since @then. Work is due more often, so a longer gap was spent outside the class. */
+/*
+ * Run time since @then. That includes time outside the class, so limit it to two periods of
+ * the remote tick, at which the work of a tickless task runs.
+ */
 static u64 affine_ran_since(u64 now, u64 then)
 {
-	return min_t(u64, now - then, 2 * AFFINE_IDLE_PASS_NS);
+	return min_t(u64, now - then, 2ULL * NSEC_PER_SEC);
 }
 
 /* Look after the home and the memory of current. Returns whether to look again soon. */
@@ -224,7 +227,7 @@ int sched_affine_fork(struct task_struct *p)
 	}
 
 	/* Placement reads h_load before the first enqueue applies a nice value that was reset. */
-	if (p->se.load.weight != current->se.load.weight)
+	if (p->se.load.weight < min(current->se.load.weight, p->se.h_load.weight))
 		p->se.h_load = p->se.load;
 
 	return 0;

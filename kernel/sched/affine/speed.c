@@ -46,7 +46,7 @@ static bool affine_may_displace(struct task_struct *p, struct task_struct *other
 	if (READ_ONCE(other->affine->speed) <= speed + speed / 20)
 		return false;
 
-	if (to <= from && !cpus_share_cache(cpu, task_cpu(p)))
+	if (to <= from + from / 20 && !cpus_share_cache(cpu, task_cpu(p)))
 		return false;
 
 	/* Beside cores with SMT, one without is slower, even if its capacity does not say so. */
