@@ -28,6 +28,10 @@ bench:
 bench-full:
 	@scripts/bench.py --full $(BENCH_OPTIONS)
 
+## make bench-boot      count the instructions of Debian's boot, with sched_affine=all and off
+bench-boot:
+	@cd scripts && python3 -m benchmarks.boot
+
 ## make compare         time programs on this machine, if it runs the series
 compare:
 	@scripts/compare
@@ -84,10 +88,10 @@ install:
 		$(if $(DESTDIR),DESTDIR="$(abspath $(DESTDIR))")
 
 # These are written in Python, which may itself be missing.
-demo test test-full bench bench-full shell: guest-packages
+demo test test-full bench bench-full bench-boot shell: guest-packages
 guest-packages:
 	@scripts/deps guest
 
 ## KERNEL_SRC=DIR or TARBALL uses a copy of your own kernel source, not Debian's.
-.PHONY: help demo test test-full bench bench-full compare shell kernel emulator check import \
-	export apply flat mail rebase deb install guest-packages
+.PHONY: help demo test test-full bench bench-full bench-boot compare shell kernel emulator check \
+	import export apply flat mail rebase deb install guest-packages
