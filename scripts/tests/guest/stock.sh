@@ -18,7 +18,8 @@ best_effort_runs_the_command() {
 }
 
 selftests_skip() {
-	expect 4 'SKIP needs CONFIG_SCHED_CLASS_AFFINE' abi_test
+	expect 0 'SKIP needs CONFIG_SCHED_CLASS_AFFINE' abi_test
+	expect 0 'Totals: pass:0 fail:0 ' abi_test
 }
 
 run_cases the_cause_is_named best_effort_runs_the_command selftests_skip
