@@ -141,6 +141,10 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		    !affine_fits(others + AFFINE_ONE, view.cpus))
 			continue;
 
+		/* Nor does a command leave its script for a node that is short of memory. */
+		if (node != origin->node && origin->command && !stay && affine_shortage(&view, 0))
+			continue;
+
 		if (node != origin->node && origin->settled &&
 		    2 * (view.demand.runnable + AFFINE_SLACK) > view.cpus * AFFINE_ONE)
 			continue;
