@@ -222,6 +222,7 @@ PARTS = [
     Part("place", Guest(), ("share_test", "place_test", "wake_test", "balance_test")),
     Part("memory", Guest(), ("alloc_test", "memory_test", "control_test")),
     Part("all", Guest("2x2"), proven("all_test")),
+    Part("iowait", Guest("2x2", "parallel", drive=DISK), ("iowait.sh",)),
     Part("all-at-boot", Guest("2x2", append="sched_affine=all"), ("boot-all.sh",)),
     Part("off", None, ("./configs.sh default off",)),
     Part("abi", Guest(append="kunit.enable=1"), (KUNIT, "abi_test", "released_abi_test")),
