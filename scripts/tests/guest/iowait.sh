@@ -8,6 +8,9 @@
 
 # Beside a hog, the dequeue of a reader is often delayed.
 psi_keeps_the_state_of_a_delayed_task() {
+	# The first use patches code, which QEMU gets wrong while another CPU runs that code.
+	affinectl run -- true
+
 	start taskset 2 sh -c 'while :; do :; done'
 	for _ in 1 2 3 4; do
 		start taskset 2 sh -c 'while :; do
