@@ -174,23 +174,30 @@ long affine_start_cost(const struct affine_view *node, struct affine_demand unit
 	return cost - node->partners * (AFFINE_ONE - shortage) / AFFINE_ONE;
 }
 
-/* How much less @unit would wait on @dst, as a share of its time on the better node. */
+/* How much less @unit would wait on @better than on @worse, as a share of its time there. */
+static long affine_waiting_saved(struct affine_demand unit, const struct affine_view *worse,
+				 const struct affine_view *better, unsigned int pct)
+{
+	long others = affine_competition(better, unit), margin = AFFINE_SLACK;
+	long more = affine_waiting(worse, unit), less;
+
+	/* It has to exceed the noise, and between full nodes the operator's tolerance. */
+	if (others >= better->cpus * AFFINE_ONE)
+		margin = max_t(s64, margin, div_s64((s64)others * pct, 100) - unit.runnable);
+
+	less = min(__affine_waiting(better, others + margin, unit.runnable), more);
+	return div_s64((s64)(more - less) * AFFINE_ONE, AFFINE_ONE + less);
+}
+
+/*
+ * A move loses what the move back would gain. So it may cause an imbalance that is tolerated.
+ * Otherwise no task could join its partners on a machine whose nodes are all equally full.
+ */
 static long affine_waiting_gain(struct affine_demand unit, const struct affine_view *home,
 				const struct affine_view *dst, unsigned int pct)
 {
-	long others = affine_competition(dst, unit), margin = AFFINE_SLACK;
-	long there = __affine_waiting(dst, others, unit.runnable);
-	long here = affine_waiting(home, unit);
-
-	if (there >= here)
-		return div_s64((s64)(here - there) * AFFINE_ONE, AFFINE_ONE + here);
-
-	/* A gain has to exceed the noise, and between full nodes the operator's tolerance. */
-	if (others >= dst->cpus * AFFINE_ONE)
-		margin = max_t(s64, margin, div_s64((s64)others * pct, 100) - unit.runnable);
-
-	there = min(__affine_waiting(dst, others + margin, unit.runnable), here);
-	return div_s64((s64)(here - there) * AFFINE_ONE, AFFINE_ONE + there);
+	return affine_waiting_saved(unit, home, dst, pct) ?:
+	       -affine_waiting_saved(unit, dst, home, pct);
 }
 
 /* The pages that would follow @unit from its @home to @dst. */

@@ -110,6 +110,15 @@ static void partners_outweigh_a_small_overload(struct kunit *test)
 	KUNIT_EXPECT_LT(test, gain(hog, hogs(4, 0), crowded), 0);
 }
 
+static void partners_meet_between_equally_full_nodes(struct kunit *test)
+{
+	struct affine_view home = hogs(4, 7), there = hogs(4, 8);
+
+	home.partners = AFFINE_ONE / 4;
+	there.partners = AFFINE_ONE / 2;
+	KUNIT_EXPECT_EQ(test, gain(hog, home, there), AFFINE_ONE / 4);
+}
+
 static void memory_counts_beyond_the_cache(struct kunit *test)
 {
 	struct affine_view there = hogs(4, 0);
@@ -189,6 +198,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(moves_mend_an_imbalance_and_never_mirror_it),
 	KUNIT_CASE(no_move_is_worth_undoing),
 	KUNIT_CASE(partners_outweigh_a_small_overload),
+	KUNIT_CASE(partners_meet_between_equally_full_nodes),
 	KUNIT_CASE(memory_counts_beyond_the_cache),
 	KUNIT_CASE(stuck_memory_holds_and_draws),
 	KUNIT_CASE(large_process_moves_only_for_a_lasting_reason),
