@@ -51,8 +51,9 @@ struct residency_step {
 	unsigned long		page_stride;
 	unsigned int		phase;		/* chooses that page */
 
-	/* What classify() has said of this VMA, and what it is to be asked; both by "anon". */
+	/* The results of classify() for this VMA, indexed by folio_test_anon(). */
 	int			kind[2];
+	/* The index to call classify() for, once the page table lock is dropped. */
 	int			question;
 
 	/* Is shown each folio, with the page table locked. */
@@ -400,8 +401,8 @@ static bool residency_step(struct mm_struct *mm, struct residency_step *step)
 	return true;
 }
 
-/* Let the pages that have just been faulted in on this CPU be moved from another. */
-void residency_leave_cpu(void)
+/* Drain this CPU's LRU batches, so that another CPU can isolate those folios. */
+void residency_drain_lru(void)
 {
 	lru_add_drain();
 }
@@ -436,7 +437,7 @@ bool residency_sample(struct mm_struct *mm, struct residency_walk *walk)
 		.visit		= residency_count,
 	};
 
-	residency_leave_cpu();
+	residency_drain_lru();
 
 	return residency_step(mm, &step);
 }

@@ -22,7 +22,7 @@ struct vm_area_struct;
 
 enum residency_kind {
 	RESIDENCY_MOVABLE,
-	RESIDENCY_STUCK,	/* pinned, without a free huge page, or others' too */
+	RESIDENCY_STUCK,	/* pinned, lacks a free huge page, or mapped by others */
 	RESIDENCY_INHERITED,	/* shared with others since a fork, until an exec or exit */
 	RESIDENCY_DEMOTED,	/* on a slower tier */
 	RESIDENCY_IGNORED,
@@ -62,7 +62,7 @@ bool residency_visit_mappers(struct vm_area_struct *vma, bool anon, residency_ma
 unsigned long residency_rss(struct mm_struct *mm);
 unsigned long residency_free_hugetlb(struct hstate *h, int node);
 bool residency_has_room(int node);
-void residency_leave_cpu(void);
+void residency_drain_lru(void);
 bool residency_sample(struct mm_struct *mm, struct residency_walk *walk);
 int residency_pull(struct mm_struct *mm, struct residency_walk *walk);
 

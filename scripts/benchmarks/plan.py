@@ -39,6 +39,9 @@ CPUS = {"4x4": 16, "2x8": 16, "1x8": 8, "1x16/llc=4": 16, "2x8/llc=2": 16, "8x8"
 # The machines of the real suite, and the profile of each unless another is asked for.
 MACHINES = {"4x4": "xeon", "2x8": "xeon", "1x8": "xeon", "1x16/llc=4": "epyc", "2x8/llc=2": "epyc"}
 
+# The whole suite also runs these machines under the other profiles.
+ALL_PROFILES = ("4x4", "2x8")
+
 # A machine of one node and one cache runs only these rows.
 CPU_BOUND = ("xz", "make", "openmp")
 
@@ -170,14 +173,20 @@ def with_all(case: Case) -> Case:
                    targets=(*case.targets, *(replace(t, who="all") for t in case.targets)))
 
 
+def on_machine(case: Case, topology: str, costs: str) -> Case:
+    """Another profile than the machine's own has fewer contenders. Under flat, place is free."""
+    case = replace(without(case, *ONE_NODE.get(topology, ())), topology=topology, costs=costs,
+                   headline=case.headline and topology == "4x4")
+    if costs != MACHINES[topology]:
+        return without(case, "fair-off", *(("pinned",) if costs == "flat" else ()))
+    return with_all(case) if topology == "4x4" else case
+
+
 def all_cases() -> Iterator[Case]:
     for topology in MACHINES:
-        for case in real_cases(CPUS[topology]):
-            case = with_all(case) if topology == "4x4" else case
-            if case.row in CPU_BOUND or topology != "1x8":
-                for costs in PROFILES:
-                    yield replace(without(case, *ONE_NODE.get(topology, ())), topology=topology,
-                                  costs=costs, headline=case.headline and topology == "4x4")
+        for costs in PROFILES:
+            yield from (on_machine(case, topology, costs) for case in real_cases(CPUS[topology])
+                        if case.row in CPU_BOUND or topology != "1x8")
     yield from overhead_cases()
     yield from neighbour_cases(CPUS["4x4"])
     yield from one_node_cases()
@@ -185,8 +194,10 @@ def all_cases() -> Iterator[Case]:
 
 
 def select(pattern: Optional[str], full: bool, costs: Optional[str] = None) -> list[Case]:
+    whole = full and not pattern and not costs
     cases = [case for case in all_cases()
-             if not case.costs or case.costs == (costs or MACHINES[case.topology])]
+             if not case.costs or case.costs == (costs or MACHINES[case.topology])
+             or (whole and case.topology in ALL_PROFILES)]
     if pattern:
         return [case for case in cases if pattern in case.key]
     if full:

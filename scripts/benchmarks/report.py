@@ -44,12 +44,13 @@ def cell(runs: list[float]) -> str:
     return number(median(runs)) + spread
 
 
+def runs_for(case: Case, target: Target, values: Values) -> list[list[float]]:
+    return [values[case.key, who, target.metric] for who in (target.who, *target.rivals)]
+
+
 def miss(case: Case, target: Target, values: Values) -> Optional[str]:
     """Says how case misses target, if it does."""
-    own, *rivals = (values[case.key, who, target.metric] for who in (target.who, *target.rivals))
-    if not own or not all(rivals):
-        return f"{LABELS[target.metric]} was not measured"
-
+    own, *rivals = runs_for(case, target, values)
     best = min if target.op == "<=" else max
     limit, origin = target.limit, ""
     if rivals:
@@ -61,6 +62,21 @@ def miss(case: Case, target: Target, values: Values) -> Optional[str]:
         return None
     return f"{target.who}: {LABELS[target.metric]} is {cell(own)}; the target is " \
            f"{'at most' if target.op == '<=' else 'at least'} {number(limit)}{origin}"
+
+
+def verdicts(cases: list[Case], values: Values) -> list[str]:
+    """The targets that are missed, and the rows with a target that has no runs."""
+    targets = [(case, target) for case in cases for target in case.targets]
+    measured = [pair for pair in targets if all(runs_for(*pair, values))]
+    misses = [f"- {case.key}: {text}" for case, target in measured
+              if (text := miss(case, target, values))]
+    lacking = by_machine([case for case, target in targets if (case, target) not in measured])
+
+    return [f"Of {len(targets)} targets, {len(measured) - len(misses)} are met, {len(misses)} "
+            f"missed and {len(targets) - len(measured)} not measured.", "", *misses,
+            *(f"- {machine}: runs are lacking for " +
+              ", ".join(dict.fromkeys(case.row for case in shown))
+              for machine, shown in lacking.items())]
 
 
 def table(cases: list[Case], metrics: list[str], values: Values, older: Older) -> list[str]:
@@ -157,10 +173,8 @@ def main() -> None:
         for metric, value in metrics.items():
             values[run.case.key, run.contender, metric].append(value)
 
-    misses = [f"- {case.key}: {text}" for case in cases for target in case.targets
-              if (text := miss(case, target, values))]
-    total = sum(len(case.targets) for case in cases)
-    summary = [f"{total - len(misses)} of {total} targets are met.", "", *misses]
+    summary = verdicts(cases, values)
+    measured = {run.case for run in done}
 
     folder.mkdir(parents=True, exist_ok=True)
     lines = ["# Benchmark tables", "",
@@ -171,12 +185,11 @@ def main() -> None:
         lines += ["", "† These runs were made with an earlier version of the series or the tests. "
                   "In the first table the mark is for the column `affine`."]
     ratios = []
-    if real := [case for case in cases if case.costs]:
+    if real := [case for case in cases if case.costs and case in measured]:
         ratios = comparison(real, values, older)
         plot(real, "Unmodified programs (simulated)", values, folder / "suite.png")
         lines += ["", "## The real suite", "", *ratios, "", "![The real suite](suite.png)"]
     lines += ["", "## Targets that are missed", "", *summary]
-    measured = {run.case for run in done}
     for row, (title, metrics_shown) in ROWS.items():
         if shown := [case for case in cases if case.row == row and case in measured]:
             lines += ["", f"## {title}", "", *table(shown, metrics_shown.split(), values, older)]

@@ -14,7 +14,7 @@ enum affine_pull {
 	AFFINE_PULL_COLD,	/* move it unless it is cache-hot, whatever else prefers its node */
 	AFFINE_PULL_HOT,	/* move it only if nothing else helps */
 	AFFINE_PULL_SKIP,	/* leave it, and try other tasks */
-	AFFINE_PULL_REFUSE,	/* leave it; no other class waits here, so that is no failure */
+	AFFINE_PULL_REFUSE,	/* leave it, and do not count it in nr_balance_failed */
 };
 
 #ifdef CONFIG_SCHED_CACHE

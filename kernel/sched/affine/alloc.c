@@ -16,7 +16,7 @@ static int affine_reachable_home(struct task_struct *p, int local)
 	if (home == NUMA_NO_NODE || scx_switched_all())
 		return NUMA_NO_NODE;
 
-	if (home != local && (READ_ONCE(p->affine->spills) || !affine_can_run_on(p, home)))
+	if (home != local && (READ_ONCE(p->affine->oversized) || !affine_can_run_on(p, home)))
 		return NUMA_NO_NODE;
 
 	return home;

@@ -24,7 +24,7 @@ static int affine_check_attr(struct task_struct *p, const struct sched_attr *att
 	if (attr->sched_home_flags & ~(SCHED_HOME_FIXED | SCHED_HOME_TOGETHER))
 		return -EINVAL;
 
-	/* A request to keep the home must not release a fixed one for all descendants. */
+	/* TOGETHER without a node would clear SCHED_HOME_FIXED as a side effect. */
 	if (attr->sched_home_flags == SCHED_HOME_TOGETHER && node == NUMA_NO_NODE &&
 	    affine_of(p) && READ_ONCE(p->affine->fixed) && !READ_ONCE(p->affine->together))
 		return -EINVAL;
@@ -163,7 +163,7 @@ void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, 
 		affine_set_home(p, home, why);
 		WRITE_ONCE(ae->named, named);
 		WRITE_ONCE(ae->rehomed, named);
-		WRITE_ONCE(ae->spills, false);
+		WRITE_ONCE(ae->oversized, false);
 	}
 
 	/* It may be too young for PELT to show it, as a task that has just been placed is. */

@@ -68,7 +68,7 @@ static bool affine_scan_due(struct affine_pass *pass, const struct affine_view *
 		return false;
 
 	*pass->next_scan = jiffies + (interval ? msecs_to_jiffies(interval) :
-				      nsecs_to_jiffies(AFFINE_IDLE_PASS_NS));
+				      nsecs_to_jiffies(AFFINE_LONG_PASS_NS));
 
 	return (interval && affine_waiting(home, pass->unit.demand)) ||
 	       (pass->unit.memory_weight && home->memory < AFFINE_ONE / 2);
@@ -157,7 +157,7 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
 
-	/* A sample misses a task that is between two CPUs, so the next look takes another. */
+	/* The lockless sum of the load can miss a migrating task. Have it taken again. */
 	if (pass->node != pass->rent->node &&
 	    affine_waiting(&home, pass->unit.demand) > affine_waiting(&best, pass->unit.demand))
 		affine_pool_expire(pass->node);
@@ -173,7 +173,7 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 
 	/* A script's files do not follow it, so the reason has to outlast its next commands. */
 	if (pass->usable)
-		price += AFFINE_IDLE_PASS_NS / AFFINE_ONE * affine_script_tie(p);
+		price += AFFINE_LONG_PASS_NS / AFFINE_ONE * affine_script_tie(p);
 
 	return affine_pay_rent(pass->rent, pass->node, best_gain,
 			       node_distance(pass->home, pass->node), pass->ran, price) &&
@@ -195,7 +195,7 @@ static void affine_weigh_memory(struct task_struct *p, struct affine_unit *unit,
 		unit->memory_weight = 0;
 }
 
-/* Add up the members of @g. Returns false if it must stay, or current is too confined to tell. */
+/* Add up the members of @g. Returns false if one is fixed, or has more CPUs than current. */
 static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 			     struct affine_pass *pass)
 {
@@ -429,7 +429,7 @@ bool affine_balance(struct task_struct *p, u64 ran)
 
 	/* Beyond the imbalance that is tolerated, or a parent about to wait, members will leave. */
 	most = cores + max(cores * affine_tunable(imbalance_pct) / 100, 1U);
-	WRITE_ONCE(ae->spills, READ_ONCE(g->nr_running) > most && !READ_ONCE(ae->fixed) &&
+	WRITE_ONCE(ae->oversized, READ_ONCE(g->nr_running) > most && !READ_ONCE(ae->fixed) &&
 		   !READ_ONCE(ae->named));
 
 	if (READ_ONCE(g->nr_members) > 1 && !READ_ONCE(ae->fixed) && affine_home(p) == home)
@@ -439,6 +439,6 @@ bool affine_balance(struct task_struct *p, u64 ran)
 
 	/* The group's rent is read without its lock, and only sets the time of the next pass. */
 	return data_race(g->rent.node) != NUMA_NO_NODE || ae->rent.node != NUMA_NO_NODE ||
-	       ae->spills || affine_partners_elsewhere(p) ||
+	       ae->oversized || affine_partners_elsewhere(p) ||
 	       (ran < AFFINE_PASS_NS && READ_ONCE(g->nr_members) > 1);
 }

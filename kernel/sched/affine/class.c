@@ -105,7 +105,7 @@ static void affine_work(struct callback_head *work)
 	affine_rotate(p);
 	again |= affine_rotate_speed(p);
 
-	WRITE_ONCE(ae->period, again ? AFFINE_PASS_NS : AFFINE_IDLE_PASS_NS);
+	WRITE_ONCE(ae->period, again ? AFFINE_PASS_NS : AFFINE_LONG_PASS_NS);
 }
 
 static bool affine_work_due(struct rq *rq, struct task_struct *p, bool remote)
@@ -252,7 +252,7 @@ void __sched_affine_wake_new(struct task_struct *p)
 
 	affine_reset_deficit(p);
 
-	/* That guess would count on whichever node a wakeup takes it to, and not at home. */
+	/* The correction counts the task at home. PELT would count it again where it runs. */
 	if (affine_applies(p))
 		p->se.avg.runnable_avg = 0;
 	affine_pool_correct(p, task_node(p), AFFINE_ONE);

@@ -17,7 +17,7 @@
 
 #include "copy.h"
 
-#define AFFINE_WATCH_MIN	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
+#define AFFINE_WATCH_MIN	nsecs_to_jiffies(AFFINE_LONG_PASS_NS)
 #define AFFINE_WATCH_MAX	(60 * HZ)
 
 /* The time between two looks, as a fraction of the time since the home has changed. */
@@ -242,7 +242,7 @@ static void affine_copy_account(struct affine_copier *c, uid_t user, unsigned lo
 	c->after = clamp(c->after + 2 * TICK_NSEC, now, now + 2 * TICK_NSEC) - 2 * TICK_NSEC +
 		   affine_copy_time(pages, 0, c->rate);
 
-	/* A huge page cannot be cut to the size of a turn, so the others' turns grow to match. */
+	/* A huge page moves whole, so raise each user's quantum to the largest recent batch. */
 	if (user < c->user) {
 		c->turn = max(c->largest, RESIDENCY_BATCH);
 		c->largest = 0;

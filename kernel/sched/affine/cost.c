@@ -174,30 +174,37 @@ long affine_start_cost(const struct affine_view *node, struct affine_demand unit
 	return cost - node->partners * (AFFINE_ONE - shortage) / AFFINE_ONE;
 }
 
-/* How much less @unit would wait on @better than on @worse, as a share of its time there. */
-static long affine_waiting_saved(struct affine_demand unit, const struct affine_view *worse,
-				 const struct affine_view *better, unsigned int pct)
+/* How much more demand than @others is no reason to move to a node: noise, or the tolerance. */
+static long affine_margin(long others, long own, int cpus, unsigned int pct)
 {
-	long others = affine_competition(better, unit), margin = AFFINE_SLACK;
-	long more = affine_waiting(worse, unit), less;
+	if (others < cpus * AFFINE_ONE)
+		return AFFINE_SLACK;
 
-	/* It has to exceed the noise, and between full nodes the operator's tolerance. */
-	if (others >= better->cpus * AFFINE_ONE)
-		margin = max_t(s64, margin, div_s64((s64)others * pct, 100) - unit.runnable);
-
-	less = min(__affine_waiting(better, others + margin, unit.runnable), more);
-	return div_s64((s64)(more - less) * AFFINE_ONE, AFFINE_ONE + less);
+	return max_t(s64, AFFINE_SLACK, div_s64((s64)others * pct, 100) - own);
 }
 
 /*
- * A move loses what the move back would gain. So it may cause an imbalance that is tolerated.
- * Otherwise no task could join its partners on a machine whose nodes are all equally full.
+ * How much less @unit would wait on @dst, as a share of its time on the better node. It is
+ * negative if @dst is worse. Between full nodes, a move may cause the imbalance that is
+ * tolerated, or no task could join its partners there. It stops short by the noise, which
+ * would otherwise move the task back.
  */
 static long affine_waiting_gain(struct affine_demand unit, const struct affine_view *home,
 				const struct affine_view *dst, unsigned int pct)
 {
-	return affine_waiting_saved(unit, home, dst, pct) ?:
-	       -affine_waiting_saved(unit, dst, home, pct);
+	long here = affine_waiting(home, unit), there = affine_waiting(dst, unit);
+	const struct affine_view *better = there < here ? dst : home;
+	long others = affine_competition(better, unit);
+	long margin = affine_margin(others, unit.runnable, better->cpus, pct);
+	long more = max(here, there), less, saved;
+
+	if (better == home)
+		margin = max(min(margin - AFFINE_SLACK, others - home->cpus * AFFINE_ONE), 0L);
+
+	less = min(__affine_waiting(better, others + margin, unit.runnable), more);
+	saved = div_s64((s64)(more - less) * AFFINE_ONE, AFFINE_ONE + less);
+
+	return better == home ? -saved : saved;
 }
 
 /* The pages that would follow @unit from its @home to @dst. */
@@ -283,7 +290,7 @@ bool affine_pay_rent(struct affine_rent *rent, int node, long gain, int distance
 #define AFFINE_DEFICIT_SHIFT	23
 #define AFFINE_DEFICIT_MAX	(1L << 30)
 
-/* A service @deficit after @span in which the task has @lost some more; all in us. */
+/* Decay @deficit over @span, add the CPU time that was @lost, and clamp; all in us. */
 long affine_deficit(long deficit, unsigned long span, long lost)
 {
 	s64 faded = (deficit * (s64)min(span, 1UL << AFFINE_DEFICIT_SHIFT)) >> AFFINE_DEFICIT_SHIFT;

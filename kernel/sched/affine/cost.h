@@ -20,7 +20,7 @@
 #define AFFINE_PASS_NS		(16 * NSEC_PER_MSEC)
 
 /* The same for any other task. By then PELT has forgotten 90% of the last look. */
-#define AFFINE_IDLE_PASS_NS	(100 * NSEC_PER_MSEC)
+#define AFFINE_LONG_PASS_NS	(100 * NSEC_PER_MSEC)
 
 /*
  * About one core's share of a last-level cache. This much memory is no slower on a

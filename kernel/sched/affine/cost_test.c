@@ -91,12 +91,18 @@ static void moves_mend_an_imbalance_and_never_mirror_it(struct kunit *test)
 
 static void no_move_is_worth_undoing(struct kunit *test)
 {
-	for (int i = 0; i < 12 * 12 * 9; i++) {
-		struct affine_view a = hogs(4, i % 12), b = hogs(4, i / 12 % 12);
+	for (int i = 0; i < 2 * 24 * 24 * 9; i++) {
+		int cpus = i < 24 * 24 * 9 ? 4 : 16;
+		struct affine_view a = hogs(cpus, i / 9 % 24), b = hogs(cpus, i / 9 / 24 % 24);
+		bool moves;
 
-		a.partners = i / 144 * AFFINE_ONE / 8;
+		a.partners = i % 9 * AFFINE_ONE / 8;
 		b.partners = AFFINE_ONE - a.partners;
-		KUNIT_EXPECT_FALSE(test, gain(hog, a, b) > 0 && gain(hog, b, a) > 0);
+		moves = gain(hog, a, b) > 0;
+
+		/* The next sample differs by some noise. */
+		a.demand.runnable = max(a.demand.runnable - AFFINE_SLACK / 2, 0L);
+		KUNIT_EXPECT_FALSE(test, moves && gain(hog, b, a) > 0);
 	}
 }
 
@@ -112,7 +118,7 @@ static void partners_outweigh_a_small_overload(struct kunit *test)
 
 static void partners_meet_between_equally_full_nodes(struct kunit *test)
 {
-	struct affine_view home = hogs(4, 7), there = hogs(4, 8);
+	struct affine_view home = hogs(4, 39), there = hogs(4, 40);
 
 	home.partners = AFFINE_ONE / 4;
 	there.partners = AFFINE_ONE / 2;

@@ -38,7 +38,7 @@ void affine_update_mean_deficit(void)
 
 		/* An older sample is of a node on which no affine task has run since. */
 		if (!tasks ||
-		    now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_IDLE_PASS_NS))
+		    now - READ_ONCE(pool->stamp) > nsecs_to_jiffies(2 * AFFINE_LONG_PASS_NS))
 			continue;
 
 		sum += READ_ONCE(pool->deficit);

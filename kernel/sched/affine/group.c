@@ -60,7 +60,7 @@ void affine_set_home(struct task_struct *p, int node, enum affine_why why)
 
 	WRITE_ONCE(ae->named, false);
 	WRITE_ONCE(ae->rehomed, old != NUMA_NO_NODE);
-	WRITE_ONCE(ae->spills, false);
+	WRITE_ONCE(ae->oversized, false);
 	WRITE_ONCE(ae->period, 0);
 	affine_pool_correct(p, task_node(p),
 			    READ_ONCE(p->__state) == TASK_NEW ? AFFINE_ONE : AFFINE_AS_BEFORE);

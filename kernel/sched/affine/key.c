@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The static keys of the class. The first is on once the policy has been used, unless the
- * kill switch is off, and lets jobs take turns. The second, which guards all that has to
- * do with homes, also needs two nodes to have had CPUs.
+ * The static keys of the class. The first is on once the policy has been used, unless
+ * kernel.sched_affine_enabled is 0, and lets jobs take turns. The second, which guards all
+ * that has to do with homes, also needs two nodes to have had CPUs.
  *
  * They stay on when the last task leaves the class. Otherwise any user could have the
  * kernel's text patched, and every CPU interrupted, in a loop.
@@ -18,7 +18,7 @@
 DEFINE_STATIC_KEY_FALSE(affine_enabled_key);
 DEFINE_STATIC_KEY_FALSE(sched_affine_key);
 
-/* What all.c has made of kernel.sched_affine_all. */
+/* True while kernel.sched_affine_all and kernel.sched_affine_enabled are both set. */
 bool sched_affine_all __read_mostly;
 
 /* Serialises changes of the keys. It nests inside cpu_hotplug_lock. */

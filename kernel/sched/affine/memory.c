@@ -35,7 +35,7 @@
 #include "stats.h"
 #include "memory.h"
 
-#define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_IDLE_PASS_NS)
+#define AFFINE_SURVEY_JIFFIES	nsecs_to_jiffies(AFFINE_LONG_PASS_NS)
 
 /* A batch delays next_prepaid by this many times its price, up to a limit. */
 #define AFFINE_PREPAID_RATIO	64
@@ -156,7 +156,7 @@ struct sched_affine_mm *affine_mm_trylock(struct task_struct *p, struct mm_struc
 	if (!am) {
 		/* Most processes exit before there is anything to do for them. */
 		if (!moved && affine_nr_threads(p) == 1 &&
-		    READ_ONCE(p->se.sum_exec_runtime) < AFFINE_IDLE_PASS_NS)
+		    READ_ONCE(p->se.sum_exec_runtime) < AFFINE_LONG_PASS_NS)
 			return NULL;
 
 		am = affine_mm_alloc(mm);
@@ -233,7 +233,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	/* The sum falls when a thread exits. */
 	ran = runtime - am->runtime;
 	am->runtime = runtime;
-	return clamp_t(s64, ran, 1, (s64)scale * AFFINE_IDLE_PASS_NS);
+	return clamp_t(s64, ran, 1, (s64)scale * AFFINE_LONG_PASS_NS);
 }
 
 /* Go on with the sample if it is due: a little in a task's own time, or else to its end. */
@@ -258,7 +258,7 @@ static void affine_sample(struct task_struct *p, struct sched_affine_mm *am)
 	done = affine_sample_steps(s, am->mm, p == current ? steps : AFFINE_SAMPLE_STEPS);
 
 	/* Sampling takes no more than a thousandth of the time. */
-	am->next_sample = jiffies + nsecs_to_jiffies(max_t(u64, AFFINE_IDLE_PASS_NS,
+	am->next_sample = jiffies + nsecs_to_jiffies(max_t(u64, AFFINE_LONG_PASS_NS,
 						1000 * (task_sched_runtime(current) - start)));
 
 	if (done && am->state == AFFINE_MEM_STRANDED && (s->placed > AFFINE_ONE / 2 || !s->astray))
@@ -281,7 +281,7 @@ static void affine_end_migration(struct sched_affine_mm *am, bool complete)
 	/* The next try does not insist on huge pages. khugepaged can make them again. */
 	s->walk.split = complete && s->walk.failed;
 
-	/* The walk has seen every page, but has taken those that failed for moved. */
+	/* The walk has seen every page. It counts failed migrations on the target node too. */
 	if (complete)
 		affine_sample_finish(s, am->mm);
 	if (left || !complete)
@@ -336,8 +336,8 @@ static bool affine_mm_shared(struct mm_struct *mm)
 	return mm_flags_test(MMF_MULTIPROCESS, mm);
 }
 
-/* Is it for a memory policy or for NUMA balancing to place the pages of @p, whose is @mm? */
-static bool affine_mm_is_managed(struct task_struct *p, struct mm_struct *mm)
+/* The class moves no page of @mm if another process shares it, or a thread has a mempolicy. */
+static bool affine_mm_is_exempt(struct task_struct *p, struct mm_struct *mm)
 {
 	struct sched_affine_mm *am = READ_ONCE(mm->affine);
 
@@ -347,7 +347,7 @@ static bool affine_mm_is_managed(struct task_struct *p, struct mm_struct *mm)
 /* Would the pages of current follow its process to a new home? */
 bool affine_may_migrate(struct task_struct *p)
 {
-	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_managed(p, p->mm);
+	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_exempt(p, p->mm);
 }
 
 /*
@@ -360,7 +360,7 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 	unsigned long pages = affine_mm_pages(am->mm);
 
 	if (rehomed && p == current)
-		residency_leave_cpu();
+		residency_drain_lru();
 
 	if (node != am->target || (rehomed && named && am->state != AFFINE_MEM_MIGRATING)) {
 		WRITE_ONCE(am->target, node);
@@ -435,7 +435,7 @@ bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 r
 {
 	int node = am->home == NUMA_NO_NODE ? NUMA_NO_NODE : affine_memory_node(p, am->home);
 
-	if (affine_mm_is_managed(p, am->mm)) {
+	if (affine_mm_is_exempt(p, am->mm)) {
 		if (am->sample.valid || am->state != AFFINE_MEM_SETTLED) {
 			WRITE_ONCE(am->sample.valid, false);
 			WRITE_ONCE(am->sample.astray, false);
@@ -452,7 +452,7 @@ bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 r
 
 	/* While the tasks cannot all run at home, their pages are as well off where they are. */
 	if (node == NUMA_NO_NODE || !affine_tunable(migrate_rate_mb_per_s) ||
-	    READ_ONCE(p->affine->spills) ||
+	    READ_ONCE(p->affine->oversized) ||
 	    (task_node(p) != am->home && !affine_can_run_on(p, am->home))) {
 		if (am->state == AFFINE_MEM_MIGRATING)
 			affine_set_state(am, AFFINE_MEM_PENDING);
@@ -478,7 +478,7 @@ bool __sched_affine_places_pages(struct vm_area_struct *vma)
 		return false;
 
 	/* A memory policy is only scanned if it asks for NUMA balancing. */
-	if (scx_switched_all() || affine_mm_is_managed(current, vma->vm_mm) ||
+	if (scx_switched_all() || affine_mm_is_exempt(current, vma->vm_mm) ||
 	    !residency_covers(vma))
 		return false;
 

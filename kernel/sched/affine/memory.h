@@ -33,7 +33,7 @@ struct sched_affine_mm {
 	int			target;		/* where its pages belong, or NUMA_NO_NODE */
 	u64			paid;		/* the rent for migrating them there, in ns */
 	unsigned int		failures;	/* migrations in a row in which most pages failed */
-	unsigned long		next_prepaid;	/* jiffies from which a new home adds to the rent */
+	unsigned long		next_prepaid;	/* jiffies until which a new home pays in full */
 	unsigned long		next_sample;	/* jiffies when its next step is due */
 	pid_t			watcher;	/* the thread whose watch goes on; see copy.c */
 	struct {

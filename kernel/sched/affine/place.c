@@ -22,6 +22,7 @@ struct affine_origin {
 	bool			forked;		/* a new process; its parent has !starts_jobs */
 	bool			command;	/* it is the next command of a script */
 	bool			settled;	/* it leaves only for a mostly idle node */
+	bool			parent_waits;	/* its parent sleeps, and has the same home */
 	long			partners;	/* see struct affine_view */
 };
 
@@ -85,15 +86,18 @@ static bool affine_has_peers(struct task_struct *p)
  * Of nodes that cost the same, @p takes the one with the lowest rank. If it @has_peers, that is
  * the one with the fewest of them for each CPU: the jobs of one launcher tend to be alike,
  * whereas the launcher waits and their commands come and go. Next, it is the one with the fewest
- * tasks of any kind but current. Of other classes' tasks, only the CPUs that they use are known.
+ * tasks of any kind but current and a parent that waits for it. Of other classes' tasks, only the
+ * CPUs that they use are known.
  */
 static u64 affine_rank(struct task_struct *p, int node, const struct affine_origin *origin,
 		       int cpus, bool has_peers)
 {
 	struct affine_pool *pool = &affine_pools[node];
-	int coming = atomic_read(&pool->nr_coming), used = READ_ONCE(pool->cpus_used);
+	int coming = atomic_read(&pool->nr_coming) - atomic_read(&pool->nr_going);
+	int used = READ_ONCE(pool->cpus_used);
+	int ignored = node == origin->node ? 1 + origin->parent_waits : 0;
 	int peers = has_peers ? max(affine_nr_peers(p, node) + coming, used) : 0;
-	int tasks = max(atomic_read(&pool->nr_homed) + coming - (node == origin->node), used);
+	int tasks = max(atomic_read(&pool->nr_homed) + coming - ignored, used);
 
 	if (node == origin->node && origin->tied)
 		return 0;
@@ -171,8 +175,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 /* Choose a node for @p and add its demand there, so that the next task of a burst sees it. */
 static int affine_place(struct task_struct *p, const struct affine_origin *origin)
 {
+	int node, home = affine_home(p);
 	struct affine_view seen;
-	int node;
 
 	/* Each retry means that another task has just been placed on the same node. */
 	for (int tries = AFFINE_SCAN_CPUS; ; tries--) {
@@ -185,8 +189,11 @@ static int affine_place(struct task_struct *p, const struct affine_origin *origi
 			break;
 	}
 
-	if (node != affine_home(p))
+	if (node != home) {
 		atomic_inc(&affine_pools[node].nr_coming);
+		if (home != NUMA_NO_NODE)
+			atomic_inc(&affine_pools[home].nr_going);
+	}
 
 	return node;
 }
@@ -233,7 +240,7 @@ void affine_place_exit(struct task_struct *p)
 	WRITE_ONCE(parent->affine->starts_jobs,
 		   !list_empty(&p->children) || READ_ONCE(p->affine->starts_jobs));
 
-	if (p->affine->command && READ_ONCE(p->se.sum_exec_runtime) <= AFFINE_IDLE_PASS_NS &&
+	if (p->affine->command && READ_ONCE(p->se.sum_exec_runtime) <= AFFINE_LONG_PASS_NS &&
 	    !affine_has_one_child(parent))
 		WRITE_ONCE(parent->affine->pipelines, true);
 }
@@ -249,6 +256,7 @@ static void affine_count_parent(struct affine_origin *origin, struct task_struct
 	if (affine_home(parent) != origin->node)
 		return;
 
+	origin->parent_waits = waits && parent != current;
 	affine_demand_add(&origin->change, affine_task_demand(parent), -1);
 	if (!waits) {
 		origin->change.runnable += AFFINE_ONE * 5 / 6;
@@ -276,10 +284,10 @@ static bool affine_notify_launcher(void)
 }
 
 /*
- * Current forks before it has done any work, as a subshell does. If it has no threads it is a
- * job, and its first fork places it by itself. But while its parent may start more jobs, the idle
- * nodes are left to those, which have written no files yet. The demand that was guessed for
- * current goes to the child.
+ * Current forks before it has done any work, as a subshell does. At its first fork, if it has
+ * one thread and is grouped with an ancestor, place it again. But if its parent is runnable, only
+ * mark that as starting jobs: its next children can take the idle nodes without leaving any page
+ * cache behind. Either way, stop counting current as always runnable, since the child now is.
  */
 static void affine_place_launcher(void)
 {
@@ -411,7 +419,7 @@ void affine_place_child(struct task_struct *p)
 		ae->command = false;
 		why = thread ? AFFINE_WHY_THREAD : AFFINE_WHY_FORK;
 		if (node != origin.node)
-			ae->placed = jiffies + nsecs_to_jiffies(AFFINE_IDLE_PASS_NS);
+			ae->placed = jiffies + nsecs_to_jiffies(AFFINE_LONG_PASS_NS);
 	}
 
 	/* The group of a task whose home has just been fixed may still be its old one. */
@@ -439,8 +447,8 @@ void affine_place_child(struct task_struct *p)
 }
 
 /*
- * Current is about to @exec, which drops its memory unless it fails. Or it has little yet,
- * but may have written files, for which it stays unless another node is mostly idle.
+ * Place current again. An @exec drops its memory, unless it fails. Without one, current may
+ * have written files on its node, and moves only to a node that is less than half busy.
  */
 void affine_place_again(struct task_struct *p, bool exec)
 {
@@ -492,7 +500,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 		return;
 
 	affine_pool_transfer(origin.node, NUMA_NO_NODE, demand, NULL);
-	ae->placed = jiffies + nsecs_to_jiffies(AFFINE_IDLE_PASS_NS);
+	ae->placed = jiffies + nsecs_to_jiffies(AFFINE_LONG_PASS_NS);
 
 	if (alone) {
 		guard(spinlock)(&g->lock);

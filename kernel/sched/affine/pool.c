@@ -119,7 +119,7 @@ static void affine_pool_apply(const struct affine_correction *c, int sign)
  * affine_pool_correct - Bring the correction of a task up to date
  * @p: the task, with its rq->lock held
  * @node: where it is queued, or is about to be
- * @expected: the demand to count for it in place of its past, or AFFINE_AS_BEFORE
+ * @expected: the runnable_avg to assume instead of its own, or AFFINE_AS_BEFORE
  */
 void affine_pool_correct(struct task_struct *p, int node, long expected)
 {
@@ -224,7 +224,7 @@ bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 
 static unsigned long affine_pool_period(void)
 {
-	return jiffies / (AFFINE_IDLE_PASS_NS / TICK_NSEC);
+	return jiffies / (AFFINE_LONG_PASS_NS / TICK_NSEC);
 }
 
 /* @p gets @node as its home, if @change is 1, or gives it up. Interrupts must be off. */
@@ -249,9 +249,8 @@ void affine_pool_count(struct task_struct *p, int node, int change)
 	atomic_add(change, &pool->nr_homed);
 	atomic_add(change, affine_pool_peers(p, node));
 
-	/* Any arrival decrements nr_coming, which also undoes placements that failed. */
-	if (change > 0)
-		atomic_dec_if_positive(&pool->nr_coming);
+	/* Any arrival or departure counts here, which also undoes placements that failed. */
+	atomic_dec_if_positive(change > 0 ? &pool->nr_coming : &pool->nr_going);
 }
 
 /* By how many tasks @node has grown in the last 0.1 to 0.2 s. */

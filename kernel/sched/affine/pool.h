@@ -18,11 +18,12 @@ struct affine_pool {
 	atomic_t		nr_homed;	/* live tasks whose home it is */
 	atomic_t		nr_peers[AFFINE_GENERATIONS]; /* the same, by generation */
 	atomic_t		nr_coming;	/* placed there, and not yet in nr_homed */
+	atomic_t		nr_going;	/* placed elsewhere, and still in nr_homed */
 
 	unsigned long		stamp ____cacheline_aligned; /* jiffies of the sample */
 	struct affine_view	sample;		/* with the demand that came and went since */
 	int			cpus_used;	/* how many are busy with other classes */
-	unsigned long		capacity;	/* what real time and interrupts leave */
+	unsigned long		capacity;	/* the sum of rq->cpu_capacity */
 	s64			deficit;	/* the sum for its running CPU-bound tasks */
 	long			least_deficit;
 	unsigned int		nr_deficits;

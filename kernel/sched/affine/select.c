@@ -4,8 +4,8 @@
  *
  * The choice is fair's, unless there is evidence for a better one. A task that is at
  * home stays there, and one that is away takes a CPU at home that is no busier. But a
- * task that is woken by a partner may follow it as under fair, since their homes may
- * not have met yet. A wakeup takes no lock here and writes to no shared memory.
+ * task that is woken by a partner may follow it as under fair, since the two may still
+ * have different homes. A wakeup takes no lock here and writes to no shared memory.
  */
 #include "../fair.h"
 #include "stats.h"
@@ -216,7 +216,7 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 
 	/*
 	 * Borrow a CPU outside of the cache that fair has searched only if the wait would
-	 * outlast a cold start. One task or the other waits for as long as @p runs.
+	 * outlast a cold start. The length of the last run of @p is the estimate of the wait.
 	 */
 	if (partner || choose_idle_cpu(cpu, p) ||
 	    p->se.sum_exec_runtime - p->se.prev_sum_exec_runtime < sysctl_sched_migration_cost)

@@ -65,7 +65,7 @@ static bool affine_can_run_in(struct task_struct *p, const nodemask_t *nodes)
 /*
  * May the kernel choose @node as the home of @p, which is current or new? It must be
  * able to run there, and where its memory policy or cpuset says if that is possible.
- * A cpuset's memory rules out neither a named home nor a node that has none.
+ * cpuset.mems is ignored for a home that the user has named, and for a memoryless node.
  */
 bool affine_eligible(struct task_struct *p, int node)
 {

@@ -103,8 +103,8 @@ struct sched_affine_entity {
 	struct affine_group __rcu *group;	/* NULL while it changes, or after ENOMEM */
 	struct list_head	group_node;
 	struct affine_group __rcu *declared;	/* the group of SCHED_HOME_TOGETHER */
-	bool			with_threads;	/* a member for another thread's sake */
-	bool			with_sharers;	/* a member for the sake of shared memory */
+	bool			with_threads;	/* grouped with a thread of its process */
+	bool			with_sharers;	/* grouped because of shared memory */
 	unsigned int		depth;		/* how many members are its ancestors */
 	u64			counted;	/* what affine_group::ran includes */
 
@@ -113,7 +113,7 @@ struct sched_affine_entity {
 	bool			has_forked;
 	bool			starts_jobs;	/* its next child is placed by itself */
 	bool			pipelines;	/* it has run two short commands at a time */
-	unsigned long		placed;		/* jiffies until which an exec is no new start */
+	unsigned long		placed;		/* jiffies until which an exec keeps the home */
 	struct callback_head	work;		/* does what the tick must not */
 	u64			last_work;
 	u64			period;		/* of the work, in ns of run time */
@@ -124,7 +124,7 @@ struct sched_affine_entity {
 	struct affine_ties	ties;
 	unsigned long		pages;		/* its share of the process; any thread writes */
 	unsigned long		shmem_pages;	/* mapped when it first forked a sharer */
-	bool			spills;		/* its group is too busy for its home */
+	bool			oversized;	/* its group needs more CPUs than its home has */
 
 	/* By whoever works on its memory: */
 	unsigned long		pages_moved;

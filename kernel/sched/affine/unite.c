@@ -30,9 +30,9 @@ static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int 
  * @am: its process, locked, and just surveyed
  * @ran: its run time since the last survey
  *
- * Sleeping threads make no pass, so a running one makes it for them. They pay rent
- * while the whole process would fit on its node. The price includes a cache for each, so
- * that a pause does not bring together more threads than will fit once it has ended.
+ * Sleeping threads run no task work, so a running one decides for them. Their rent grows
+ * while the whole process would fit on its node. The price includes AFFINE_CACHE_PAGES for
+ * each thread, so that threads which are only briefly idle are not packed onto one node.
  */
 void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
 {
@@ -154,7 +154,7 @@ static bool affine_gather_sharer(struct task_struct *t, void *data)
 static bool affine_group_has_room(struct task_struct *p, struct affine_group *g, int cores)
 {
 	return rcu_access_pointer(p->affine->group) == g ||
-	       (s64)(local_clock() - READ_ONCE(g->last_pass)) > 2 * AFFINE_IDLE_PASS_NS ||
+	       (s64)(local_clock() - READ_ONCE(g->last_pass)) > 2 * AFFINE_LONG_PASS_NS ||
 	       affine_fits(READ_ONCE(g->runnable) + affine_task_demand(p).runnable, cores);
 }
 

@@ -54,9 +54,9 @@ export_needs_a_tree() {
 
 export_undoes_no_pull() {
 	make import
-	sed -i 's/^No functional change/Pulled/' patches/0001-*
+	sed -i 's/^No functional change/Pulled/' patches/0002-*
 	refuses 'would undo' make export
-	grep -q Pulled patches/0001-*
+	grep -q Pulled patches/0002-*
 	make export FORCE=1
 	diff -r -x base patches "$REPO/patches"
 }
@@ -72,7 +72,7 @@ import_needs_no_global_identity() {
 import_keeps_unexported_work() {
 	make import
 	echo '/* mine */' >>../cache/linux/kernel/sched/affine/class.c
-	echo >>"$(echo patches/0001-*)"
+	echo >>"$(echo patches/0002-*)"
 	refuses 'holds work that is not exported' make import
 	grep -q mine ../cache/linux/kernel/sched/affine/class.c
 }

@@ -53,7 +53,7 @@ static void print_moves(const char *name, const char *suffix, const char *help)
 static void print_pools(void)
 {
 	print_column("node_cpus", "cpus", 1, "Active CPUs that are not isolated.");
-	print_column("node_busy_cpus", "busy_pct", 0.01, "CPUs that the node's tasks could use.");
+	print_column("node_busy_cpus", "busy_pct", 0.01, "Demand of the node's tasks, in CPUs.");
 	print_column("node_load", "load", 1 / 1024.0, "The same by weight; 1 for a hog at nice 0.");
 	print_column("node_homed_threads", "homed_tasks", 1, "Threads whose home is the node.");
 	print_column("node_remote_threads", "guests", 1,

@@ -198,13 +198,13 @@ static void burn(struct area *area, uint64_t ns)
 	area_touch(area, TOUCH_PAGES);
 }
 
-/* Use about @us of CPU time, as no job. */
+/* Use about @us of CPU time, without counting it for a job. */
 void work_for_us(struct area *area, unsigned int us)
 {
 	burn(area, us * 1000ULL);
 }
 
-/* Be busy for @ms of wall time, as no job. */
+/* Be busy for @ms of wall time, without counting it for a job. */
 void work_for_ms(struct area *area, unsigned int ms)
 {
 	for (uint64_t end = now_ns() + ms * MSEC; now_ns() < end;)
