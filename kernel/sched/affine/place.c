@@ -65,6 +65,21 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	return cost;
 }
 
+/* By how many tasks the placements that are under way will change @pool. */
+static int affine_nr_coming(struct affine_pool *pool)
+{
+	return atomic_read(&pool->nr_coming) - atomic_read(&pool->nr_going);
+}
+
+/* How many tasks have their home on @node, or are about to. */
+static int affine_nr_tasks(int node)
+{
+	if (node == NUMA_NO_NODE)
+		return 0;
+
+	return atomic_read(&affine_pools[node].nr_homed) + affine_nr_coming(&affine_pools[node]);
+}
+
 /* How many other tasks of the generation of @p have their home on @node. */
 static int affine_nr_peers(struct task_struct *p, int node)
 {
@@ -93,11 +108,10 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 		       int cpus, bool has_peers)
 {
 	struct affine_pool *pool = &affine_pools[node];
-	int coming = atomic_read(&pool->nr_coming) - atomic_read(&pool->nr_going);
-	int used = READ_ONCE(pool->cpus_used);
+	int coming = affine_nr_coming(pool), used = READ_ONCE(pool->cpus_used);
 	int ignored = node == origin->node ? 1 + origin->parent_waits : 0;
 	int peers = has_peers ? max(affine_nr_peers(p, node) + coming, used) : 0;
-	int tasks = max(atomic_read(&pool->nr_homed) + coming - ignored, used);
+	int tasks = max(affine_nr_tasks(node) - ignored, used);
 
 	if (node == origin->node && origin->tied)
 		return 0;
@@ -178,11 +192,16 @@ static int affine_place(struct task_struct *p, const struct affine_origin *origi
 	int node, home = affine_home(p);
 	struct affine_view seen;
 
-	/* Each retry means that another task has just been placed on the same node. */
+	/* Each retry means that another task has just gone to the same node, or left the home. */
 	for (int tries = AFFINE_SCAN_CPUS; ; tries--) {
+		int at_home = affine_nr_tasks(home);
+
 		node = affine_best_node(p, origin, &seen);
 		if (node == NUMA_NO_NODE)
 			return node;
+
+		if (tries && node != home && affine_nr_tasks(home) < at_home)
+			continue;
 
 		if (affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p),
 					 tries ? &seen : NULL))
