@@ -41,6 +41,9 @@ TEST_F(place, exec_alone_spreads_evenly)
 {
 	if (read_value("", "/proc/sys/kernel/sched_affine_placement"))
 		set_tunable("placement", 1);
+
+	/* All children wait on one node until their exec, and the balancer could move some. */
+	set_tunable("balance_interval_ms", 0);
 	check_burst(BY_EXEC);
 }
 
