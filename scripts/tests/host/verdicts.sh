@@ -49,7 +49,15 @@ only_the_upstream_warning_is_excused() {
 	refuses 'kernel warned' judge 640 affine_move_task ___migrate_enable
 }
 
-echo 1..2
-for name in pass_rates_are_compared only_the_upstream_warning_is_excused; do
+only_offlining_may_dump_a_page() {
+	local known=(512 affine_move_task ___migrate_enable 'page: refcount:4' 'anon flags: 0x18')
+
+	judge "${known[@]}" 'page dumped because: isolation failed'
+	refuses 'kernel warned' judge "${known[@]}" 'page dumped because: nonzero mapcount'
+}
+
+echo 1..3
+for name in pass_rates_are_compared only_the_upstream_warning_is_excused \
+	only_offlining_may_dump_a_page; do
 	verdict "$name" "$name"
 done

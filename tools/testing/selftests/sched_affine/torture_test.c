@@ -39,8 +39,12 @@ static void keep_a_worker(int slot)
 
 		if (pid < 0)
 			err(1, "fork");
-		if (!pid)
+		if (!pid) {
+			/* Pages stay charged where they were first used, so join before that. */
+			if (slot & 1)
+				join_cgroup(groups[2], getpid());
 			run_worker(slot);
+		}
 		if (killed) {
 			sleep_ms(pick(200));
 			kill(pid, SIGKILL);
@@ -121,7 +125,7 @@ static void change_a_setting(void)
 	snprintf(text, sizeof(text), "%d", topo.node[pick(topo.nr_nodes)]);
 	write_file(text, "%s/cpuset.mems", groups[1]);
 
-	write_file(pick(2) ? "max" : "24M", "%s/memory.high", groups[2]);
+	write_file(pick(2) ? "max" : "16M", "%s/memory.high", groups[2]);
 	write_file(pick(2) ? "2" : "0", HUGE_POOL, topo.node[pick(topo.nr_nodes)]);
 
 	pools_sum("load");
