@@ -125,7 +125,7 @@ static void change_a_setting(void)
 	snprintf(text, sizeof(text), "%d", topo.node[pick(topo.nr_nodes)]);
 	write_file(text, "%s/cpuset.mems", groups[1]);
 
-	write_file(pick(2) ? "max" : "16M", "%s/memory.high", groups[2]);
+	write_file(pick(8) ? "max" : "32M", "%s/memory.high", groups[2]);
 	write_file(pick(2) ? "2" : "0", HUGE_POOL, topo.node[pick(topo.nr_nodes)]);
 
 	pools_sum("load");
