@@ -69,7 +69,10 @@ static void merge(struct area *part)
 
 	area_create(&same, STEP_BYTES);
 	madvise(same.base, STEP_BYTES, MADV_MERGEABLE);
-	work_for_ms(part, 200);
+
+	/* ksmd has to scan a page twice, and competes with the workers for a CPU. */
+	for (int i = 0; i < 50 && !read_value("", "/proc/self/ksm_merging_pages"); i++)
+		work_for_ms(part, 200);
 	stamp(&same);
 	verify(&same, "KSM");
 	area_free(&same);
