@@ -120,6 +120,19 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 	       div_u64((u64)tasks * AFFINE_ONE, cpus);
 }
 
+/*
+ * Are other parents filling @node, with its @cpus, as the parent of @p fills its @home? The
+ * demand of children that are starting differs by chance, so their numbers decide.
+ */
+static bool affine_same_burst(struct task_struct *p, int home, int node, int cpus)
+{
+	s64 here = affine_nr_peers(p, home), there = affine_nr_peers(p, node);
+	int home_cpus = READ_ONCE(affine_pools[home].sample.cpus);
+
+	return here > home_cpus &&
+	       there * home_cpus * (100 + affine_tunable(imbalance_pct)) >= here * cpus * 100;
+}
+
 /* The cheapest node for @p, or NUMA_NO_NODE. O(nodes), unless it is tied to a good one. */
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
@@ -153,10 +166,12 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 
 		/*
 		 * Skip another node that is full: always for a script's command, and for
-		 * origin->forked unless its demand per CPU is lower by imbalance_pct.
+		 * origin->forked unless its demand per CPU is lower by imbalance_pct,
+		 * and in a burst its peers too.
 		 */
-		if (node != origin->node && others / view.cpus >= stay &&
-		    !affine_fits(others + AFFINE_ONE, view.cpus))
+		if (node != origin->node && !affine_fits(others + AFFINE_ONE, view.cpus) &&
+		    (others / view.cpus >= stay ||
+		     (stay != LONG_MAX && affine_same_burst(p, origin->node, node, view.cpus))))
 			continue;
 
 		/* Nor does a command leave its script for a node that is short of memory. */
