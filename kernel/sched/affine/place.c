@@ -120,14 +120,19 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 	       div_u64((u64)tasks * AFFINE_ONE, cpus);
 }
 
+/* The peers of @p on @node, but no more than it has just gained: older ones may all sleep. */
+static s64 affine_nr_new_peers(struct task_struct *p, int node)
+{
+	return min(affine_nr_peers(p, node), affine_pool_nr_new(node));
+}
+
 /*
  * Are other parents filling @node, with its @cpus, as the parent of @p fills its @home? The
  * demand of children that are starting differs by chance, so their numbers decide.
  */
-static bool affine_same_burst(struct task_struct *p, int home, int node, int cpus)
+static bool affine_same_burst(struct task_struct *p, int home, int home_cpus, int node, int cpus)
 {
-	s64 here = affine_nr_peers(p, home), there = affine_nr_peers(p, node);
-	int home_cpus = READ_ONCE(affine_pools[home].sample.cpus);
+	s64 here = affine_nr_new_peers(p, home), there = affine_nr_new_peers(p, node);
 
 	return here > home_cpus &&
 	       there * home_cpus * (100 + affine_tunable(imbalance_pct)) >= here * cpus * 100;
@@ -139,7 +144,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 {
 	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
 	struct affine_demand unit = affine_full_demand(p);
-	int node, best = NUMA_NO_NODE;
+	int node, best = NUMA_NO_NODE, home_cpus = 0;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
 	bool has_peers;
@@ -148,8 +153,9 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
 			return origin->node;
 
+		home_cpus = seen->cpus;
 		stay = div_s64((s64)affine_competition(seen, unit) * 100,
-			       seen->cpus * (100 + affine_tunable(imbalance_pct)));
+			       home_cpus * (100 + affine_tunable(imbalance_pct)));
 		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
 	}
 
@@ -171,7 +177,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		 */
 		if (node != origin->node && !affine_fits(others + AFFINE_ONE, view.cpus) &&
 		    (others / view.cpus >= stay ||
-		     (stay != LONG_MAX && affine_same_burst(p, origin->node, node, view.cpus))))
+		     (stay != LONG_MAX &&
+		      affine_same_burst(p, origin->node, home_cpus, node, view.cpus))))
 			continue;
 
 		/* Nor does a command leave its script for a node that is short of memory. */
