@@ -7,7 +7,7 @@
 . "$(dirname "$0")/lib.sh"
 
 # b4 runs get_maintainer.pl twice for each patch, and checkpatch once, so take just a few.
-PATCHES=2
+PATCHES=3
 
 B4=$(from_trixie b4 python3)/b4
 export B4
@@ -21,7 +21,7 @@ in_sandbox() {
 mails_are_numbered_threaded_and_addressed() {
 	local cover=out/mail/v1/v1-0000-cover-letter.patch id
 
-	says 'Success: 2' make mail
+	says "Success: $PATCHES" make mail
 	grep -q "^Subject: \[PATCH RFC 0/$PATCHES\] sched: " $cover
 	grep -q 'files changed' $cover
 	grep -q 'language model' $cover
