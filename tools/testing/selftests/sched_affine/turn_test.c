@@ -6,10 +6,15 @@
 
 AFFINE_FIXTURE(turn, need_even_nodes(2, 2));
 
-/*
- * The most service that any of @nr hogs gets, over the least. Turns even out the service as
- * the class defines it, in which running away from home loses a quarter.
- */
+/* Turns even out the service as the class defines it: running away from home loses a quarter. */
+static double service_ns(const struct job *job)
+{
+	struct usage usage = job_usage(job);
+
+	return usage.cpu_ns - (usage.cpu_ns - usage.local_ns) / 4.0;
+}
+
+/* The most service that any of @nr hogs gets, over the least. */
 static double unfairness(int nr)
 {
 	double most = 0, least = 1e18;
@@ -19,8 +24,7 @@ static double unfairness(int nr)
 	jobs_measure(4000);
 
 	for_each_job(job) {
-		struct usage usage = job_usage(job);
-		double ns = usage.cpu_ns - (usage.cpu_ns - usage.local_ns) / 4.0;
+		double ns = service_ns(job);
 
 		most = ns > most ? ns : most;
 		least = ns < least ? ns : least;
@@ -78,19 +82,27 @@ TEST_F(turn, turns_respect_nice)
 		     3.36);
 }
 
-/* Nice 2 weighs 655. To get its share, it needs a CPU to itself for a third of the time. */
+/*
+ * Nice 2 weighs 655. To get its share, it needs a CPU to itself for a third of the time. It is
+ * the surplus job, so it is away from home most, and gets more CPU time for the same service.
+ */
 TEST_F(turn, light_job_gets_its_turns)
 {
-	double earned = topo.nr_cpus * 655.0 / (topo.nr_cpus * 1024 + 655);
+	double share = 655.0 / (topo.nr_cpus * 1024 + 655), total = 0;
+	struct job *light;
 
 	enter_class();
-	job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 2 });
+	light = job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 2 });
 	jobs_start(topo.nr_cpus, &hog);
 
 	sleep_ms(2000);
 	jobs_measure(6000);
-	EXPECT_RANGE("its CPU time / its share", job_usage(&jobs[1]).cpu_ns / 6e9 / earned, 0.92,
-		     1.08);
+	for_each_job(job)
+		total += service_ns(job);
+
+	EXPECT_RANGE("its service / its share", service_ns(light) / total / share, 0.95, 1.05);
+	EXPECT_MIN("its CPU time / its share", job_usage(light).cpu_ns / 6e9 / topo.nr_cpus / share,
+		   0.92);
 }
 
 /*

@@ -4,6 +4,7 @@
  */
 #include <fcntl.h>
 #include <grp.h>
+#include <limits.h>
 #include <linux/magic.h>
 #include <linux/mempolicy.h>
 #include <sys/prctl.h>
@@ -60,7 +61,12 @@ long fillable_kb(int node)
 	if (node_meminfo_kb(node, "MemTotal") > 4L << 20)
 		skip("would fill a node of more than 4 GiB");
 
-	/* MemFree leaves out the page cache, and the per-CPU lists, which each refresh shrinks. */
+	/*
+	 * MemFree leaves out the page cache and the per-CPU lists. By default those lists may
+	 * hold as much as the low watermark, and the OOM killer runs without draining them if
+	 * there is nothing to reclaim. Give them their smallest limit; each refresh nears it.
+	 */
+	set_number("/proc/sys/vm/percpu_pagelist_high_fraction", INT_MAX);
 	write_file("1", "/proc/sys/vm/drop_caches");
 	for (int i = 0; i < 40; i++)
 		write_file("1", "/proc/sys/vm/stat_refresh");
