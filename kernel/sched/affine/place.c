@@ -214,7 +214,10 @@ static int affine_place(struct task_struct *p, const struct affine_origin *origi
 	int node, home = affine_home(p);
 	struct affine_view seen;
 
-	/* Each retry means that another task has just gone to the same node, or left the home. */
+	/*
+	 * Each retry means that another task has just gone to the same node, or left the home.
+	 * The second is tested without a lock: two tasks may still leave it at the same instant.
+	 */
 	for (int tries = AFFINE_SCAN_CPUS; ; tries--) {
 		int at_home = affine_nr_tasks(home);
 
@@ -237,6 +240,17 @@ static int affine_place(struct task_struct *p, const struct affine_origin *origi
 	}
 
 	return node;
+}
+
+/* Undo the counts of affine_place(), if a concurrent change has kept @p from moving @to. */
+static void affine_finish_place(struct task_struct *p, int from, int to)
+{
+	if (to == NUMA_NO_NODE || to == from || to == affine_home(p))
+		return;
+
+	atomic_dec_if_positive(&affine_pools[to].nr_coming);
+	if (from != NUMA_NO_NODE)
+		atomic_dec_if_positive(&affine_pools[from].nr_going);
 }
 
 /*
@@ -392,7 +406,7 @@ void affine_place_child(struct task_struct *p)
 	enum affine_why why = AFFINE_WHY_INHERITED;
 	bool thread = !thread_group_leader(p);
 	bool fixed = false, together = false, detached, shares, joins;
-	int node = NUMA_NO_NODE;
+	int node, from = affine_home(p), placed = NUMA_NO_NODE;
 
 	if (parent && !thread && affine_applies(current)) {
 		if (READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
@@ -450,8 +464,9 @@ void affine_place_child(struct task_struct *p)
 
 	if (mode >= (thread ? AFFINE_PLACE_THREAD :
 		     ae->command ? AFFINE_PLACE_EXEC : AFFINE_PLACE_FORK))
-		node = affine_place(p, &origin);
+		placed = affine_place(p, &origin);
 
+	node = placed;
 	if (node == NUMA_NO_NODE) {
 		node = origin.node;
 		affine_pool_transfer(NUMA_NO_NODE, node, affine_full_demand(p), NULL);
@@ -472,9 +487,11 @@ void affine_place_child(struct task_struct *p)
 		if (thread)
 			WRITE_ONCE(parent->with_threads, true);
 	} else if (!affine_group_create(p, NUMA_NO_NODE, node, why)) {
-		return;
+		fixed = false;
+		together = false;
 	}
 
+	affine_finish_place(p, from, placed);
 	if (!fixed && !together)
 		return;
 
@@ -550,6 +567,8 @@ void affine_place_again(struct task_struct *p, bool exec)
 	} else {
 		affine_group_create(p, origin.node, node, why);
 	}
+
+	affine_finish_place(p, origin.node, node);
 
 	guard(task_rq_lock)(p);
 	if (ae->home != node)

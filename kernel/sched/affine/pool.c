@@ -249,7 +249,7 @@ void affine_pool_count(struct task_struct *p, int node, int change)
 	atomic_add(change, &pool->nr_homed);
 	atomic_add(change, affine_pool_peers(p, node));
 
-	/* Any arrival or departure counts here, which also undoes placements that failed. */
+	/* A move that is no placement counts here too, and only ends that estimate early. */
 	atomic_dec_if_positive(change > 0 ? &pool->nr_coming : &pool->nr_going);
 }
 

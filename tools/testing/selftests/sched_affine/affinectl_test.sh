@@ -89,8 +89,11 @@ mistakes_are_named() {
 
 permission_is_named() {
 	start sleep 100
-	expect 1 "task $!: permission denied" su -s /bin/sh nobody -c \
-		"$(command -v affinectl) set $!"
+
+	# The path to a tool that is not installed may be closed to other users.
+	tool=$(command -v affinectl)
+	expect 1 "task $!: permission denied" \
+		sh -c "cd '${tool%/*}' && su -s /bin/sh nobody -c './affinectl set $!'"
 	expect 0 '^0$' policies $!
 }
 

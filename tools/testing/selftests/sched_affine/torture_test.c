@@ -8,6 +8,7 @@
  */
 #include <glob.h>
 #include <pthread.h>
+#include <sys/param.h>
 #include <sys/resource.h>
 
 #include "fixture.h"
@@ -15,7 +16,10 @@
 
 AFFINE_FIXTURE(torture, need_nodes(2));
 
-/* For how long a process may fail to get through one step of its work. */
+/*
+ * For how long a process may go without running, or run within one step of its work. Elapsed
+ * time says little: a step may reclaim 100 MiB under KASAN, with a small share of a CPU.
+ */
 #define SLOW_S		120
 
 #define HUGE_POOL	"/sys/devices/system/node/node%d/hugepages/hugepages-2048kB/nr_hugepages"
@@ -250,16 +254,42 @@ static void describe(pid_t tid)
 	}
 }
 
-/* Returns for how many seconds the slowest process has been at its step. */
+static int64_t run_time_ns(int slot)
+{
+	int64_t first = read_value("", "/proc/%d/schedstat", board->tid[slot]);
+	int64_t second = read_value("", "/proc/%d/schedstat", board->tid[SLOTS + slot]);
+
+	return MAX(first, 0) + MAX(second, 0);
+}
+
+/* For how many seconds the process in @slot has not run, or has run at its present step. */
+static int stalled_s(int slot)
+{
+	static struct {
+		int64_t step, ran_before_step, ran, last_ran;
+	} seen[SLOTS];
+	int64_t step = board->last_ns[slot], ran = run_time_ns(slot), now = now_ns();
+
+	if (step != seen[slot].step)
+		seen[slot].ran_before_step = ran;
+	if (step != seen[slot].step || ran != seen[slot].ran)
+		seen[slot].last_ran = now;
+	seen[slot].step = step;
+	seen[slot].ran = ran;
+
+	return MAX(now - seen[slot].last_ran, ran - seen[slot].ran_before_step) / 1000000000;
+}
+
+/* Returns the longest stall of any process, in seconds. */
 static int watch_progress(void)
 {
 	int slowest = 0;
 
 	for (int slot = 0; slot < SLOTS; slot++) {
-		int late = (int64_t)(now_ns() - board->last_ns[slot]) / 1000000000;
+		int late = stalled_s(slot);
 
 		if (late >= SLOW_S / 2 && late % 10 == 0) {
-			ksft_print_msg("  slot %d has been at one step for %d s\n", slot, late);
+			ksft_print_msg("  slot %d has stalled for %d s\n", slot, late);
 			describe(board->tid[slot]);
 			describe(board->tid[SLOTS + slot]);
 		}
@@ -347,7 +377,7 @@ TEST_F(torture, everything_at_once)
 		if (elapsed >= next) {
 			next = elapsed + 10;
 			EXPECT_TRUE(recount_agrees());
-			ksft_print_msg("  %d s, %lu processes, slowest step %d s\n",
+			ksft_print_msg("  %d s, %lu processes, longest stall %d s\n",
 				       (int)elapsed, total_lives(), slowest);
 		}
 	}
@@ -359,7 +389,7 @@ TEST_F(torture, everything_at_once)
 	for (int slot = 0; slot < SLOTS; slot++)
 		EXPECT_TRUE(board->lives[slot]);
 	log_counts();
-	EXPECT_MAX("slowest step, s", slowest, SLOW_S - 1);
+	EXPECT_MAX("longest stall, s", slowest, SLOW_S - 1);
 	EXPECT_MIN("processes", total_lives(), SLOTS);
 	EXPECT_MIN("homes set", board->homes_set, 1);
 	EXPECT_MIN("pages moved", pools_sum("pages_in") - pages, 1);
