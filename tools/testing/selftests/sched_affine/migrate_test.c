@@ -292,6 +292,8 @@ TEST_F_COMPARED(migrate, moving_at_the_limits_disturbs_nothing)
 
 	EXPECT_MIN("moves completed", arrived, 10);
 	EXPECT_MAX("memory.events", memory_events(group) - events, 0);
+
+	/* mmap() waits for one batch of the copy, about 1 ms, and perhaps for a few ticks. */
 	EXPECT_MAX("ms by which the longest mmap() has grown", longest - before, 20);
 	EXPECT_TRUE(area_intact(&area));
 }

@@ -46,6 +46,10 @@ static void need_big_and_little(void)
 		skip("needs big and little CPUs");
 }
 
+/*
+ * Ideally both ratios are 1. A job may be ahead or behind by the turn margin of 16 ms and a
+ * tick of 4 ms, so two differ by up to 4% of a second.
+ */
 static void check_jobs_end_together(int nr, int ms, double limit)
 {
 	struct params params = { .jobs = nr, .work_ms = ms };

@@ -48,6 +48,7 @@ TEST_F_COMPARED(shape, sdet_scripts_spread_and_stay_together)
 	int scripts[MAX_NODES] = {};
 	struct result result;
 
+	/* The second stages of pipelines borrow CPUs, which costs about 7%. Allow twice that. */
 	result = run_in_class(run_sdet, params);
 	EXPECT_MIN("near their files, %", metric(&result, "local_pct"), 85);
 
@@ -96,5 +97,6 @@ TEST_F_COMPARED(shape, barrier_threads_keep_their_first_touch)
 		jobs_reset();
 	}
 
+	/* Ideally it is 100. Of 16 threads, one may end up away from its memory, but not two. */
 	EXPECT_MIN("least local of 20 runs, %", worst, 90);
 }

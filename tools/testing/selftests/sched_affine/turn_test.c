@@ -14,6 +14,9 @@ static double service_ns(const struct job *job)
 	return usage.cpu_ns - (usage.cpu_ns - usage.local_ns) / 4.0;
 }
 
+/* Ideally the service is equal. The rest is the turn margin, and the start and the end. */
+#define MAX_UNFAIRNESS	1.05
+
 /* The most service that any of @nr hogs gets, over the least. */
 static double unfairness(int nr)
 {
@@ -41,7 +44,7 @@ static void check_turns(int nr)
 	rehomes = pools_sum("balance_in");
 
 	/* Without turns, a job that shares a CPU throughout gets half of what the others do. */
-	EXPECT_MAX("most service / least", unfairness(nr), 1.08);
+	EXPECT_MAX("most service / least", unfairness(nr), MAX_UNFAIRNESS);
 	EXPECT_MIN("local, %", local_pct(), 90);
 	EXPECT_EQ(pools_sum("balance_in"), rehomes);
 }
@@ -57,11 +60,14 @@ TEST_F_COMPARED(turn, one_surplus_job_a_node_stays_local)
 	EXPECT_MIN("local, %", local_pct(), 98);
 }
 
+/* The pinned job keeps its CPU. The others share the rest, and one at a time is away. */
 TEST_F(turn, pinned_job_does_not_stop_the_turns)
 {
+	double ideal = topo.nr_cpus / (topo.nr_cpus - 1.25);
+
 	enter_class();
 	job_start(&(struct job_spec){ .bytes = MIB / 4, .pin = true, .cpu = sched_getcpu() });
-	EXPECT_MAX("most service / least", unfairness(topo.nr_cpus), 1.15);
+	EXPECT_MAX("most service / least", unfairness(topo.nr_cpus), ideal * MAX_UNFAIRNESS);
 }
 
 /* Nice 5 weighs 335 against 1024. Nobody can use more than one CPU here. */
