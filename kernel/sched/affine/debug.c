@@ -2,6 +2,7 @@
 /*
  * <debugfs>/sched_affine_check: compare the pools and groups with the tasks.
  * <debugfs>/sched_affine_mm: what NUMA balancing costs the process that has opened it.
+ * <debugfs>/sched_affine_page_ns: the measured time that it takes to migrate a page.
  */
 #include <linux/debugfs.h>
 #include <linux/mmu_notifier.h>
@@ -10,6 +11,7 @@
 
 #include "pool.h"
 #include "group.h"
+#include "memory.h"
 
 /* A task that is being born or is dying may have the policy and no home. */
 static bool affine_home_matches_policy(struct task_struct *p)
@@ -170,6 +172,7 @@ static const struct file_operations affine_mm_fops = {
 
 static int __init affine_debug_init(void)
 {
+	debugfs_create_ulong("sched_affine_page_ns", 0600, NULL, &affine_page_ns);
 	debugfs_create_file("sched_affine_mm", 0400, NULL, NULL, &affine_mm_fops);
 	debugfs_create_file("sched_affine_check", 0400, NULL, NULL, &affine_check_fops);
 	return 0;

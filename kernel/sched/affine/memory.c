@@ -45,7 +45,7 @@
 #define AFFINE_MAX_FAILURES	10
 
 /* A running mean of the CPU time that it has taken to migrate one page. */
-static unsigned long affine_page_ns = AFFINE_COPY_NS;
+unsigned long affine_page_ns = AFFINE_COPY_NS;
 
 /*
  * The price of moving tasks that have @pages to bring along, in ns. A worker does the copy, so

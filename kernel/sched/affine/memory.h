@@ -64,4 +64,6 @@ unsigned long affine_mm_pages(struct mm_struct *mm);
 void affine_memory_view(struct task_struct *p, int node, struct affine_view *view);
 u64 affine_price(unsigned long pages);
 
+extern unsigned long affine_page_ns;
+
 #endif /* _KERNEL_SCHED_AFFINE_MEMORY_H */

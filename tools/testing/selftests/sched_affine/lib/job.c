@@ -201,7 +201,12 @@ static void burn(struct area *area, uint64_t ns)
 /* Use about @us of CPU time, without counting it for a job. */
 void work_for_us(struct area *area, unsigned int us)
 {
-	burn(area, us * 1000ULL);
+	uint64_t now = cpu_ns(), end = now + us * 1000ULL;
+
+	/* A modelled round ends at any preemption, as by the timer threads of PREEMPT_RT. */
+	do {
+		burn(area, end - now);
+	} while (jobs_modelled() && (now = cpu_ns()) < end);
 }
 
 /* Be busy for @ms of wall time, without counting it for a job. */

@@ -18,8 +18,13 @@ static struct {
 	struct undo undo[128];
 } *changes;
 
+/* The price of a move depends on the last migration, which may have been an earlier case's. */
+#define PAGE_NS_FILE	"/sys/kernel/debug/sched_affine_page_ns"
+static char page_ns[24];
+
 void settings_init(void)
 {
+	snprintf(page_ns, sizeof(page_ns), "%lld", read_value("", PAGE_NS_FILE));
 	changes = shared_alloc(sizeof(*changes));
 }
 
@@ -37,6 +42,7 @@ bool settings_restore(void)
 		}
 	}
 
+	write_file(page_ns, PAGE_NS_FILE);
 	return restored;
 }
 
