@@ -10,6 +10,7 @@
 #include <pthread.h>
 #include <sys/param.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "fixture.h"
 #include "torture/worker.h"
@@ -172,6 +173,39 @@ static void plug_memory(void)
 	EXPECT_EQ(write_file("online_movable", "%s/state", path), 0);
 }
 
+/* Go to some node, and exchange messages with a small child until it has followed. */
+static void lead_a_partner(void)
+{
+	uint64_t end = now_ns() + 10000 * MSEC;
+	char byte = 0;
+	int pair[2];
+	pid_t pid;
+
+	set_home(0, -1, 0);
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, pair))
+		err(1, "socketpair");
+
+	pid = fork();
+	if (pid < 0)
+		err(1, "fork");
+
+	close(pair[!!pid]);
+	if (!pid) {
+		while (read(pair[1], &byte, 1) == 1 && write(pair[1], &byte, 1) == 1)
+			;
+		_exit(0);
+	}
+
+	set_home(0, topo.node[pick(topo.nr_nodes)], HOME_FIXED);
+	for (int i = 1; now_ns() < end && (i % 64 || home_of(pid) != home_of(0)); i++)
+		if (write(pair[0], &byte, 1) != 1 || read(pair[0], &byte, 1) != 1)
+			errx(1, "a partner has failed");
+
+	close(pair[0]);
+	EXPECT_EQ(wait_for(pid), 0);
+	sleep_ms(1000);
+}
+
 static pthread_mutex_t pi_mutex;
 
 static void *fifo_locker(void *arg)
@@ -209,7 +243,7 @@ static void lock_against_fifo(void)
 }
 
 static void (*const changers[])(void) = {
-	change_a_task, change_a_task, change_a_setting, plug_cpus, plug_memory,
+	change_a_task, change_a_task, change_a_setting, plug_cpus, plug_memory, lead_a_partner,
 };
 
 static void run_role(int role)
