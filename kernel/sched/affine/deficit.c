@@ -105,17 +105,31 @@ unsigned long affine_cpu_speed(int cpu)
 	return affine_speed(arch_scale_cpu_capacity(cpu), affine_core_shared(cpu));
 }
 
+/*
+ * Take off the run time of @p what it has lost on its present node since its last tick. This is
+ * done at each change of node too, since a task that takes turns may see no tick on some nodes.
+ */
+void affine_discount_remote(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+	u64 ran = p->se.sum_exec_runtime - max(READ_ONCE(ae->arrived), ae->tick_runtime);
+
+	ae->tick_runtime += affine_remote_cost(ran, node_distance(ae->home, task_node(p)));
+}
+
 /* At a tick of @p. */
 void affine_update_deficit(struct rq *rq, struct task_struct *p)
 {
 	struct sched_affine_entity *ae = p->affine;
 	u64 span = rq_clock(rq) - ae->tick_clock;
-	u64 served = p->se.sum_exec_runtime - ae->tick_runtime;
 	int distance = node_distance(ae->home, task_node(p));
 	unsigned long speed = affine_cpu_speed(cpu_of(rq));
-	u64 breaks = affine_breaks(p), slowed;
+	u64 breaks = affine_breaks(p), served, slowed;
 
 	lockdep_assert_rq_held(rq);
+
+	affine_discount_remote(p);
+	served = p->se.sum_exec_runtime - ae->tick_runtime;
 
 	WRITE_ONCE(ae->cpu_bound, breaks == ae->tick_breaks && p->nr_cpus_allowed > 1);
 	ae->tick_clock = rq_clock(rq);
@@ -142,7 +156,6 @@ void affine_update_deficit(struct rq *rq, struct task_struct *p)
 
 	span = (u32)span / NSEC_PER_USEC;
 	served = (u32)served / NSEC_PER_USEC;
-	served -= affine_remote_cost(served, distance);
 	slowed = served * (SCHED_CAPACITY_SCALE - speed) >> SCHED_CAPACITY_SHIFT;
 	served -= slowed;
 	WRITE_ONCE(ae->slowed, READ_ONCE(ae->slowed) + slowed);

@@ -7,6 +7,7 @@
 extern int affine_best_served_node;
 
 void affine_reset_deficit(struct task_struct *p);
+void affine_discount_remote(struct task_struct *p);
 void affine_update_deficit(struct rq *rq, struct task_struct *p);
 void affine_update_mean_deficit(void);
 unsigned long affine_cpu_speed(int cpu);
