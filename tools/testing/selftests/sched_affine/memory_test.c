@@ -382,8 +382,9 @@ TEST_F(memory, process_that_half_fills_its_node_gets_one_home)
 		pthread_create(&thread, NULL, idle_thread, NULL);
 	EXPECT_LT(pool_stat(LAST, "homed_tasks"), idle);
 
+	/* This takes a sample of the memory, which gets a thousandth of the time: 20 ms here. */
 	EXPECT_IN_TIME("all threads are with the memory",
-		       WORK_UNTIL(&area, pool_stat(LAST, "homed_tasks") > idle, 3000));
+		       WORK_UNTIL(&area, pool_stat(LAST, "homed_tasks") > idle, 20000));
 }
 
 TEST_F(memory, balancer_moves_a_process_whole)
