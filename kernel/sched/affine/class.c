@@ -170,7 +170,8 @@ void __sched_affine_migrate(struct task_struct *p, int new_cpu)
 
 	if (cpu_to_node(new_cpu) != task_node(p)) {
 		affine_account(p);
-		affine_discount_remote(p);
+		if (task_on_rq_migrating(p))
+			affine_discount_remote(p);
 		WRITE_ONCE(ae->arrived, p->se.sum_exec_runtime);
 
 		/* A wakeup must not write to the pools, and leaves this to the next tick. */

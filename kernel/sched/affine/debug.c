@@ -170,9 +170,25 @@ static const struct file_operations affine_mm_fops = {
 	.release	= affine_mm_release,
 };
 
+static int affine_page_ns_get(void *data, u64 *ns)
+{
+	*ns = READ_ONCE(affine_page_ns);
+	return 0;
+}
+
+static int affine_page_ns_set(void *data, u64 ns)
+{
+	if (ns > NSEC_PER_SEC)
+		return -EINVAL;
+
+	WRITE_ONCE(affine_page_ns, ns);
+	return 0;
+}
+DEFINE_DEBUGFS_ATTRIBUTE(affine_page_ns_fops, affine_page_ns_get, affine_page_ns_set, "%llu\n");
+
 static int __init affine_debug_init(void)
 {
-	debugfs_create_ulong("sched_affine_page_ns", 0600, NULL, &affine_page_ns);
+	debugfs_create_file("sched_affine_page_ns", 0600, NULL, NULL, &affine_page_ns_fops);
 	debugfs_create_file("sched_affine_mm", 0400, NULL, NULL, &affine_mm_fops);
 	debugfs_create_file("sched_affine_check", 0400, NULL, NULL, &affine_check_fops);
 	return 0;

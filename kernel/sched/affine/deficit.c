@@ -107,7 +107,7 @@ unsigned long affine_cpu_speed(int cpu)
 
 /*
  * Take off the run time of @p what it has lost on its present node since its last tick. This is
- * done at each change of node too, since a task that takes turns may see no tick on some nodes.
+ * done when a queued task changes nodes too, since it may see no tick on some of them.
  */
 void affine_discount_remote(struct task_struct *p)
 {

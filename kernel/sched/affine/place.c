@@ -209,10 +209,10 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 }
 
 /* Choose a node for @p and add its demand there, so that the next task of a burst sees it. */
-static int affine_place(struct task_struct *p, const struct affine_origin *origin)
+static int affine_place(struct task_struct *p, int home, const struct affine_origin *origin)
 {
-	int node, home = affine_home(p);
 	struct affine_view seen;
+	int node;
 
 	/*
 	 * Each retry means that another task has just gone to the same node, or left the home.
@@ -464,7 +464,7 @@ void affine_place_child(struct task_struct *p)
 
 	if (mode >= (thread ? AFFINE_PLACE_THREAD :
 		     ae->command ? AFFINE_PLACE_EXEC : AFFINE_PLACE_FORK))
-		placed = affine_place(p, &origin);
+		placed = affine_place(p, from, &origin);
 
 	node = placed;
 	if (node == NUMA_NO_NODE) {
@@ -553,7 +553,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 				    !task_is_runnable(parent) || affine_has_one_child(parent));
 	}
 
-	node = affine_place(p, &origin);
+	node = affine_place(p, origin.node, &origin);
 	if (node == NUMA_NO_NODE)
 		return;
 

@@ -355,14 +355,13 @@ static void log_counts(void)
 	log_count("userfaults", board->userfaults);
 	log_count("O_DIRECT transfers", board->direct_io);
 	log_count("memory blocks offlined", board->offlinings);
-	log_count("moves to a partner", pools_sum("talk_in"));
 }
 
 TEST_F(torture, everything_at_once)
 {
 	unsigned int seconds = atoi(getenv("TORTURE_S") ?: "30");
 	int roles = SLOTS + 1 + ARRAY_SIZE(changers), slowest = 0;
-	long long pages = pools_sum("pages_in");
+	long long pages = pools_sum("pages_in"), talks = pools_sum("talk_in");
 	cpu_set_t cpus;
 	char path[96];
 
@@ -423,6 +422,7 @@ TEST_F(torture, everything_at_once)
 	for (int slot = 0; slot < SLOTS; slot++)
 		EXPECT_TRUE(board->lives[slot]);
 	log_counts();
+	log_count("moves to a partner", pools_sum("talk_in") - talks);
 	EXPECT_MAX("longest stall, s", slowest, SLOW_S - 1);
 	EXPECT_MIN("processes", total_lives(), SLOTS);
 	EXPECT_MIN("homes set", board->homes_set, 1);
