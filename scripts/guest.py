@@ -51,7 +51,7 @@ TAINT_WARN = 1 << 9
 
 # The unpatched kernel's own warning on PREEMPT_RT, which tests/move_race.c reproduces.
 UPSTREAM_WARNING = re.compile(
-    r"^guest: log .*\[ cut here \].*\n"
+    r"^(?:guest: log .*\[ cut here \].*\n)?"
     r".*WARNING: kernel/sched/core\.c:\d+ at affine_move_task\+.*\n"
     r"(?:(?!.*end trace).*\n)*?.* ___migrate_enable\+.*\n(?:.*\n)*?.*\[ end trace .*\n", re.M)
 
