@@ -83,6 +83,10 @@ def with_upstream_tests(guest: Guest, folder: Path) -> Guest:
     return replace(guest, extras=(*guest.extras, "hackbench", f"{tests}=/upstream"))
 
 
+def with_first_selftests(guest: Guest, _folder: Path) -> Guest:
+    return replace(guest, extras=(*guest.extras, f"{build('first') / 'selftests'}=/first"))
+
+
 def with_stock_verdicts(group: str, guest: Guest, folder: Path) -> Guest:
     guest = with_upstream_tests(guest, folder)
     with open(folder / "verdicts", "w") as verdicts:
@@ -177,7 +181,8 @@ PARTS = [
           f" SEED={os.environ.get('SEED', '$RANDOM')} torture.sh", "leaks.sh"), slow=True),
     Part("each-patch", None, ("./each-patch.sh",), slow=True),
     Part("first-posting", Guest(flavour="first"),
-         ("abi_test", "share_test", "place_test", "wake_test", "alloc_test"), slow=True),
+         tuple(f"/first/{name}_test" for name in ("abi", "share", "place", "wake", "alloc")),
+         slow=True, setup=with_first_selftests),
     Part("configs", None, ("./configs.sh",), slow=True),
     Part("rt-arm64", Guest(flavour="rt-arm64"),
          ("abi_test", "share_test", "place_test", "wake_test", "balance_test", "alloc_test",

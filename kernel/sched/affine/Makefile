@@ -26,6 +26,7 @@ obj-y += balance.o
 obj-y += select.o
 obj-y += deficit.o
 obj-y += rotate.o
+obj-y += swap.o
 obj-y += speed.o
 obj-y += return.o
 obj-y += class.o

@@ -140,6 +140,7 @@ static void task_tick_affine(struct rq *rq, struct task_struct *p, int queued)
 
 	remote = task_node(p) != ae->home;
 	WRITE_ONCE(ae->active, jiffies);
+	affine_update_cpu_bound(p);
 	affine_update_deficit(rq, p);
 	affine_pool_renew(p);
 

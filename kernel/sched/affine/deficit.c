@@ -66,16 +66,6 @@ void affine_reset_deficit(struct task_struct *p)
 	ae->tick_runtime = p->se.sum_exec_runtime;
 }
 
-/* A number that changes whenever @p has slept or been throttled. */
-static u64 affine_breaks(struct task_struct *p)
-{
-#ifdef CONFIG_CFS_BANDWIDTH
-	return p->nvcsw + task_cfs_rq(p)->throttled_clock_self_time;
-#else
-	return p->nvcsw;
-#endif
-}
-
 /* Does another thread of the core of @cpu run a task, other than one that mostly sleeps? */
 static bool affine_core_shared(int cpu)
 {
@@ -124,17 +114,15 @@ void affine_update_deficit(struct rq *rq, struct task_struct *p)
 	u64 span = rq_clock(rq) - ae->tick_clock;
 	int distance = node_distance(ae->home, task_node(p));
 	unsigned long speed = affine_cpu_speed(cpu_of(rq));
-	u64 breaks = affine_breaks(p), served, slowed;
+	u64 served, slowed;
 
 	lockdep_assert_rq_held(rq);
 
 	affine_discount_remote(p);
 	served = p->se.sum_exec_runtime - ae->tick_runtime;
 
-	WRITE_ONCE(ae->cpu_bound, breaks == ae->tick_breaks && p->nr_cpus_allowed > 1);
 	ae->tick_clock = rq_clock(rq);
 	ae->tick_runtime = p->se.sum_exec_runtime;
-	ae->tick_breaks = breaks;
 
 	if (!ae->cpu_bound || ae->speed != speed) {
 		WRITE_ONCE(ae->speed, speed);

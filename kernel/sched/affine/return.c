@@ -12,7 +12,7 @@
 
 #include "select.h"
 #include "deficit.h"
-#include "rotate.h"
+#include "swap.h"
 #include "return.h"
 
 /* What a remote task could do at its home. */

@@ -4,10 +4,7 @@
 
 #include "task.h"
 
-bool affine_claim(int cpu);
-bool affine_may_swap(struct task_struct *p, struct task_struct *other);
-void affine_swap(struct task_struct *p, struct task_struct *other, int other_cpu,
-		 enum affine_move move);
+void affine_even_out(int cpu, int other_cpu);
 bool affine_turn_due(struct rq *rq, struct task_struct *p);
 void affine_rotate(struct task_struct *p);
 

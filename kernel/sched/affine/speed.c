@@ -15,7 +15,7 @@
 
 #include "select.h"
 #include "deficit.h"
-#include "rotate.h"
+#include "swap.h"
 #include "speed.h"
 
 /* The job that has @cpu to itself and may be interrupted, or NULL. The caller holds RCU. */

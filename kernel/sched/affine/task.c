@@ -108,3 +108,23 @@ int affine_memory_node(struct task_struct *p, int home)
 
 	return node < MAX_NUMNODES ? node : NUMA_NO_NODE;
 }
+
+/* A number that changes whenever @p has slept or been throttled. */
+static u64 affine_breaks(struct task_struct *p)
+{
+#ifdef CONFIG_CFS_BANDWIDTH
+	return p->nvcsw + task_cfs_rq(p)->throttled_clock_self_time;
+#else
+	return p->nvcsw;
+#endif
+}
+
+/* At a tick of @p, under its rq->lock. */
+void affine_update_cpu_bound(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+	u64 breaks = affine_breaks(p);
+
+	WRITE_ONCE(ae->cpu_bound, breaks == ae->tick_breaks && p->nr_cpus_allowed > 1);
+	ae->tick_breaks = breaks;
+}

@@ -140,9 +140,10 @@ struct sched_affine_entity {
 	/* Under its rq->lock: */
 	unsigned long		wanted_since;	/* jiffies when a remote CPU was first refused */
 	unsigned long		wanted_mark;	/* nvcsw + arrived at that time */
+	bool			cpu_bound;	/* no sleep or throttling between two ticks */
+	u64			tick_breaks;	/* affine_breaks() at its last tick */
 	long			deficit;	/* service lost, in us at nice 0; see deficit.c */
 	long			remote_deficit;	/* time lost by running away from home, in us */
-	bool			cpu_bound;	/* no sleep or throttling between two ticks */
 	unsigned long		last_break;	/* jiffies when it last was not */
 	u64			last_turn;	/* its last attempt at a turn */
 	bool			uneven;		/* that attempt found a less loaded CPU */
@@ -151,7 +152,6 @@ struct sched_affine_entity {
 	unsigned long		speed;		/* affine_cpu_speed() at that tick */
 	unsigned long		speed_since;	/* jiffies since when, without a break */
 	unsigned long		slowed;		/* us lost to slow CPUs; see speed.c */
-	u64			tick_breaks;	/* affine_breaks() at that tick */
 
 	/* Under the lock that set_task_cpu() needs: */
 	u64			accounted;	/* what the next two include */
@@ -212,6 +212,7 @@ static inline bool affine_partners_elsewhere(struct task_struct *p)
 
 const struct cpumask *affine_span(struct task_struct *p);
 int affine_cpu_on(struct task_struct *p, int node);
+void affine_update_cpu_bound(struct task_struct *p);
 bool affine_eligible(struct task_struct *p, int node);
 bool affine_may_allocate(struct task_struct *p, int node);
 int affine_memory_node(struct task_struct *p, int home);
