@@ -80,7 +80,8 @@ def real_cases(n: int) -> Iterator[Case]:
     yield real("openmp", "1 wide job", "openmp 1 96")
     yield real("openmp", "4 narrow jobs", "openmp 4 24", headline=True)
     yield real("mpi", "4 jobs", "mpi 60")
-    yield real("mix", "N batch jobs", "mix 1000 64", Target("p99_ms", "<=", 1, ("fair",)))
+    # The jobs must outlast the client, which spends its first 0.2 s of CPU time on starting.
+    yield real("mix", "N batch jobs", "mix 1000 320", Target("p99_ms", "<=", 1, ("fair",)))
 
 
 def neighbour_cases(n: int) -> Iterator[Case]:

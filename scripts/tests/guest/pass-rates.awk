@@ -2,8 +2,8 @@
 # usage: awk -f pass-rates.awk STOCK CLASS
 # Compare two files of "pass NAME" and "fail NAME", with a line for each run, and print TAP.
 #
-# What passed on the stock kernel must pass with the class. If it ran several times, its pass rate
-# must not be lower by Fisher's exact test, one-sided, at 1%.
+# What always passed on the stock kernel must pass with the class. If it ran several times, its pass
+# rate must not be lower by Fisher's exact test, one-sided, at 1%.
 
 function choose(n, k,	product, i) {
 	product = 1
@@ -46,7 +46,8 @@ END {
 			print "# fails on the unpatched kernel: " name
 			continue
 		}
-		good = here[name] && chance(stock[name], here[name], runs[name]) >= 0.01
+		good = (here[name] || stock[name] < runs[name]) &&
+		       chance(stock[name], here[name], runs[name]) >= 0.01
 		printf "%sok %d %s: %d of %d runs, and %d unpatched\n", good ? "" : "not ", ++number,
 		       name, here[name], runs[name], stock[name]
 	}

@@ -23,7 +23,8 @@ pass_rates_are_compared() {
 	says '^1\.\.0$' rates 1 0 0
 	says '^ok 1 ' rates 8 5 3
 	says '^not ok 1 ' rates 8 8 2
-	says '^not ok 1 ' rates 8 1 0
+	says '^ok 1 ' rates 8 2 0
+	says '^not ok 1 ' rates 8 6 0
 	says '^not ok 1 ' rates 20 20 13
 }
 
