@@ -289,8 +289,8 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	 * Treat it as cache-hot if it is next to run: its partners are at home, and would follow
 	 * it at wakeup. In a longer queue the wait costs more than that.
 	 */
-	if (leaves && src->cfs.h_nr_runnable <= 2 && affine_has_partners(p) &&
-	    !affine_partners_elsewhere(p))
+	if (leaves && src->cfs.h_nr_runnable <= 2 && affine_rq_only_fair(src) &&
+	    affine_has_partners(p) && !affine_partners_elsewhere(p))
 		return AFFINE_PULL_HOT;
 
 	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_COLD;
