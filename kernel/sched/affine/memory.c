@@ -20,7 +20,8 @@
  *   (2) Having the pages elsewhere has cost as much as migrating them will. No rent
  *       is needed after a home is named, or after a move of a process that does not
  *       mostly fit in the cache. That applies only some time after the last
- *       migration, so that changing the home in a loop moves few pages.
+ *       migration, so that changing the home in a loop moves few pages. Threads that
+ *       have been brought to one home have paid for their pages already.
  *   (3) The walk is complete, or the home has no room.
  *
  * Pages that cannot be migrated count towards moving the home in every state. The pages
@@ -379,6 +380,19 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 	}
 
 	WRITE_ONCE(p->affine->rehomed, false);
+}
+
+/* The threads of @p have come to its @home, for a price that included the pages elsewhere. */
+void affine_memory_united(struct task_struct *p, struct sched_affine_mm *am, int home)
+{
+	int node = affine_memory_node(p, home);
+
+	if (node == NUMA_NO_NODE)
+		return;
+
+	WRITE_ONCE(am->target, node);
+	affine_set_state(am, AFFINE_MEM_PENDING);
+	am->paid = U64_MAX / 2;
 }
 
 /* Pay the rent of @ran for the pages that are not at home. Is it time to migrate them? */

@@ -48,6 +48,7 @@ struct sched_affine_mm {
 struct sched_affine_mm *affine_mm_trylock(struct task_struct *p, struct mm_struct *mm);
 void affine_mm_unlock(struct sched_affine_mm *am);
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am);
+void affine_memory_united(struct task_struct *p, struct sched_affine_mm *am, int home);
 bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 ran);
 int affine_migrate_batch(struct task_struct *p, struct sched_affine_mm *am);
 void affine_set_footprint(struct task_struct *p, unsigned long pages);

@@ -19,6 +19,7 @@ struct affine_origin {
 	int			node;		/* its home */
 	struct affine_demand	change;		/* the demand that is to come there, or to go */
 	bool			tied;		/* see affine_start_cost() */
+	bool			thread;		/* a new thread of its process */
 	bool			forked;		/* a new process; its parent has !starts_jobs */
 	bool			command;	/* it is the next command of a script */
 	bool			settled;	/* it leaves only for a mostly idle node */
@@ -101,15 +102,15 @@ static bool affine_has_peers(struct task_struct *p)
  * Of nodes that cost the same, @p takes the one with the lowest rank. If it @has_peers, that is
  * the one with the fewest of them for each CPU: the jobs of one launcher tend to be alike,
  * whereas the launcher waits and their commands come and go. Next, it is the one with the fewest
- * tasks of any kind but current and a parent that waits for it. Of other classes' tasks, only the
- * CPUs that they use are known.
+ * tasks of any kind but current and a parent that waits for it. Current does count for its own
+ * threads, beside which it may work. Of other classes' tasks, only the CPUs in use are known.
  */
 static u64 affine_rank(struct task_struct *p, int node, const struct affine_origin *origin,
 		       int cpus, bool has_peers)
 {
 	struct affine_pool *pool = &affine_pools[node];
 	int coming = affine_nr_coming(pool), used = READ_ONCE(pool->cpus_used);
-	int ignored = node == origin->node ? 1 + origin->parent_waits : 0;
+	int ignored = node == origin->node ? !origin->thread + origin->parent_waits : 0;
 	int peers = has_peers ? max(affine_nr_peers(p, node) + coming, used) : 0;
 	int tasks = max(affine_nr_tasks(node) - ignored, used);
 
@@ -457,6 +458,7 @@ void affine_place_child(struct task_struct *p)
 	/* A child maps what its parent does, whose pages could not move if it were left out. */
 	shares = parent && READ_ONCE(parent->with_sharers);
 	joins = thread || origin.tied || shares;
+	origin.thread = thread;
 	origin.forked = !thread && !detached;
 	origin.command = ae->command;
 	if (ae->command)

@@ -12,6 +12,7 @@
 
 #include "select.h"
 #include "deficit.h"
+#include "rotate.h"
 #include "swap.h"
 #include "return.h"
 
@@ -48,7 +49,7 @@ static void affine_scan_home(struct task_struct *p, int home, struct affine_opti
 		    !affine_rq_only_fair(rq) || !sched_core_cookie_match(rq, p))
 			continue;
 
-		if (affine_rq_weight(rq) < lightest) {
+		if (affine_rq_weight(rq) < lightest && !affine_has_turn(rq, p)) {
 			lightest = affine_rq_weight(rq);
 			options->light_cpu = cpu;
 		}

@@ -67,6 +67,19 @@ static bool affine_send(struct task_struct *p, struct rq *src, struct rq *dst, u
 	return true;
 }
 
+/*
+ * Does a task that is lighter than @p have its turn at running alone on @rq? The weights are
+ * then uneven, but to even them out with @p would end the turn. The caller holds RCU.
+ */
+bool affine_has_turn(struct rq *rq, struct task_struct *p)
+{
+	struct task_struct *other = rcu_dereference(rq->curr);
+
+	return affine_tunable(rotate_lag_ms) && affine_rq_weight(rq) < affine_weight(p) * 3 / 4 &&
+	       READ_ONCE(rq->cfs.h_nr_runnable) == 1 && affine_takes_turns(other) &&
+	       affine_deficit_of(other) > READ_ONCE(affine_mean_deficit);
+}
+
 /* After tasks of unequal weight have changed places: move waiting ones to make up for it. */
 void affine_even_out(int cpu, int other_cpu)
 {
@@ -81,6 +94,7 @@ void affine_even_out(int cpu, int other_cpu)
 		struct task_struct *p = affine_pick_waiting(src);
 
 		if (!p || !affine_evens_out(p, affine_rq_weight(src), dst) ||
+		    affine_has_turn(dst, p) ||
 		    !affine_send(p, src, dst, affine_rq_weight(src), AFFINE_MOVE_TURN))
 			break;
 	}
@@ -94,13 +108,17 @@ struct affine_turn {
 	s64			excess;		/* by how much its task is past the margin */
 };
 
-/* Look on @node for a CPU whose task should share it instead of @p, which is current. */
-static void affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn)
+/*
+ * Look on @node for a CPU whose task should share it instead of @p, which is current.
+ * Returns the mean weight of the CPUs that it has looked at, with @weight added to their sum.
+ */
+static unsigned long affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn,
+				      unsigned long weight)
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
 	bool returns = node != task_node(p) && node == affine_home(turn->mover);
 	s64 deficit = max(affine_deficit_of(p), affine_deficit_of(turn->mover));
-	int cpu, first = affine_any_cpu(node), left = 2 * AFFINE_SCAN_CPUS;
+	int cpu, first = affine_any_cpu(node), left = 2 * AFFINE_SCAN_CPUS, nr = 0;
 
 	for_each_cpu_wrap(cpu, cpus, first) {
 		struct rq *rq = cpu_rq(cpu);
@@ -109,10 +127,14 @@ static void affine_find_turn(struct task_struct *p, int node, struct affine_turn
 
 		if (!left--)
 			break;
+		if (!cpumask_test_cpu(cpu, span))
+			continue;
+
+		weight += affine_rq_weight(rq);
+		nr++;
 
 		if (affine_rq_weight(rq) >= turn->limit || !affine_rq_only_fair(rq) ||
-		    !affine_takes_turns(other) ||
-		    !cpumask_test_cpu(cpu, &turn->mover->cpus_mask) || !cpumask_test_cpu(cpu, span))
+		    !affine_takes_turns(other) || !cpumask_test_cpu(cpu, &turn->mover->cpus_mask))
 			continue;
 
 		WRITE_ONCE(p->affine->uneven, true);
@@ -123,6 +145,8 @@ static void affine_find_turn(struct task_struct *p, int node, struct affine_turn
 			turn->cpu = cpu;
 		}
 	}
+
+	return weight / max(nr, 1);
 }
 
 /*
@@ -148,6 +172,7 @@ void affine_rotate(struct task_struct *p)
 {
 	struct affine_turn turn = { .cpu = -1 };
 	struct rq *rq = task_rq(p);
+	unsigned long here;
 	int cpu, node;
 
 	if (!affine_turn_due(rq, p))
@@ -189,10 +214,15 @@ void affine_rotate(struct task_struct *p)
 	if (node == NUMA_NO_NODE || node == task_node(p) || !affine_can_run_on(turn.mover, node))
 		node = node_random(&node_states[N_CPU]);
 
-	affine_find_turn(p, task_node(p), &turn);
-	if (node != NUMA_NO_NODE && node != task_node(p))
-		affine_find_turn(p, node, &turn);
+	here = affine_find_turn(p, task_node(p), &turn, 0);
+	cpu = turn.cpu;
 
-	if (turn.cpu >= 0)
-		affine_send(turn.mover, rq, cpu_rq(turn.cpu), turn.limit, AFFINE_MOVE_TURN);
+	/* From a node that is no less loaded than its home, the task would return at once. */
+	if (node != NUMA_NO_NODE && node != task_node(p) &&
+	    (affine_find_turn(p, node, &turn, affine_weight(turn.mover) / 4) < here ||
+	     affine_home(turn.mover) != task_node(p)))
+		cpu = turn.cpu;
+
+	if (cpu >= 0)
+		affine_send(turn.mover, rq, cpu_rq(cpu), turn.limit, AFFINE_MOVE_TURN);
 }

@@ -4,6 +4,7 @@
 
 #include "task.h"
 
+bool affine_has_turn(struct rq *rq, struct task_struct *p);
 void affine_even_out(int cpu, int other_cpu);
 bool affine_turn_due(struct rq *rq, struct task_struct *p);
 void affine_rotate(struct task_struct *p);

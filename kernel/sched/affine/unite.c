@@ -90,6 +90,9 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 		WRITE_ONCE(t->affine->with_threads, true);
 	}
 
+	if (cached && pages)
+		affine_memory_united(p, am, home);
+
 	WRITE_ONCE(p->affine->with_threads, true);
 	am->unite = (struct affine_rent){ NUMA_NO_NODE };
 	am->next_survey = jiffies;
