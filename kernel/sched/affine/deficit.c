@@ -14,7 +14,7 @@
 #include "deficit.h"
 
 /* Of the CPU-bound tasks on all nodes. */
-long affine_mean_deficit __read_mostly;
+static long affine_mean_deficit __read_mostly;
 
 /* The node with the task whose deficit is smallest. */
 int affine_best_served_node __read_mostly = NUMA_NO_NODE;

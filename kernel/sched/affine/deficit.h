@@ -4,7 +4,6 @@
 
 #include "task.h"
 
-extern long affine_mean_deficit;
 extern int affine_best_served_node;
 
 void affine_reset_deficit(struct task_struct *p);

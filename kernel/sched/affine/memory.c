@@ -390,9 +390,10 @@ void affine_memory_united(struct task_struct *p, struct sched_affine_mm *am, int
 	if (node == NUMA_NO_NODE)
 		return;
 
-	WRITE_ONCE(am->target, node);
-	affine_set_state(am, AFFINE_MEM_PENDING);
-	am->paid = U64_MAX / 2;
+	affine_set_target(p, am, node);
+	if (am->state == AFFINE_MEM_SETTLED)
+		affine_set_state(am, AFFINE_MEM_PENDING);
+	am->paid = max(am->paid, affine_price(affine_mm_pages(am->mm) + AFFINE_CACHE_PAGES));
 }
 
 /* Pay the rent of @ran for the pages that are not at home. Is it time to migrate them? */

@@ -38,7 +38,7 @@ static bool affine_swap_is_fair(struct task_struct *p, struct task_struct *other
 static void affine_scan_home(struct task_struct *p, int home, struct affine_options *options)
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(home);
-	int cpu, first = affine_any_cpu(home);
+	int cpu, first = cpumask_random(cpus);
 	unsigned long lightest = ULONG_MAX;
 
 	for_each_cpu_wrap(cpu, cpus, first) {
@@ -69,8 +69,8 @@ static void affine_scan_home(struct task_struct *p, int home, struct affine_opti
 	}
 }
 
-/* The weight on the CPUs of @node, plus @extra, for each of them. */
-static unsigned long affine_node_level(int node, long extra)
+/* The weight on the CPUs of @node, plus @extra, for each of them, times AFFINE_ONE. */
+static u64 affine_node_level(int node, long extra)
 {
 	unsigned int cpus = 0;
 	long weight = extra;
@@ -83,7 +83,7 @@ static unsigned long affine_node_level(int node, long extra)
 		}
 	}
 
-	return max(weight, 0L) / max(cpus, 1U);
+	return div_u64((u64)max(weight, 0L) * AFFINE_ONE, max(cpus, 1U));
 }
 
 /* Should @p join the tasks on @cpu, at @home? Yes if that evens out the CPUs or the nodes. */

@@ -68,16 +68,22 @@ static bool affine_send(struct task_struct *p, struct rq *src, struct rq *dst, u
 }
 
 /*
- * Does a task that is lighter than @p have its turn at running alone on @rq? The weights are
- * then uneven, but to even them out with @p would end the turn. The caller holds RCU.
+ * Does a task that is lighter than @p have its turn at running alone on @rq? To even out the
+ * weights with @p would end that. The turn lasts while its deficit is larger than that of the
+ * task with which @p now shares a CPU. The caller holds RCU.
  */
 bool affine_has_turn(struct rq *rq, struct task_struct *p)
 {
-	struct task_struct *other = rcu_dereference(rq->curr);
+	struct task_struct *light = rcu_dereference(rq->curr), *other;
 
-	return affine_tunable(rotate_lag_ms) && affine_rq_weight(rq) < affine_weight(p) * 3 / 4 &&
-	       READ_ONCE(rq->cfs.h_nr_runnable) == 1 && affine_takes_turns(other) &&
-	       affine_deficit_of(other) > READ_ONCE(affine_mean_deficit);
+	if (!affine_tunable(rotate_lag_ms) || affine_rq_weight(rq) >= affine_weight(p) * 3 / 4 ||
+	    READ_ONCE(rq->cfs.h_nr_runnable) != 1 || !affine_takes_turns(light))
+		return false;
+
+	other = p == current ? affine_pick_waiting(task_rq(p)) : rcu_dereference(task_rq(p)->curr);
+
+	return other && affine_takes_turns(other) &&
+	       affine_deficit_of(light) > affine_deficit_of(other);
 }
 
 /* After tasks of unequal weight have changed places: move waiting ones to make up for it. */
@@ -110,15 +116,15 @@ struct affine_turn {
 
 /*
  * Look on @node for a CPU whose task should share it instead of @p, which is current.
- * Returns the mean weight of the CPUs that it has looked at, with @weight added to their sum.
+ * Returns the mean weight of the CPUs that it has looked at, with @weight added to their sum,
+ * times AFFINE_ONE.
  */
-static unsigned long affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn,
-				      unsigned long weight)
+static u64 affine_find_turn(struct task_struct *p, int node, struct affine_turn *turn, u64 weight)
 {
 	const struct cpumask *span = affine_span(p), *cpus = cpumask_of_node(node);
 	bool returns = node != task_node(p) && node == affine_home(turn->mover);
 	s64 deficit = max(affine_deficit_of(p), affine_deficit_of(turn->mover));
-	int cpu, first = affine_any_cpu(node), left = 2 * AFFINE_SCAN_CPUS, nr = 0;
+	int cpu, first = cpumask_random(cpus), left = 2 * AFFINE_SCAN_CPUS, nr = 0;
 
 	for_each_cpu_wrap(cpu, cpus, first) {
 		struct rq *rq = cpu_rq(cpu);
@@ -146,7 +152,7 @@ static unsigned long affine_find_turn(struct task_struct *p, int node, struct af
 		}
 	}
 
-	return weight / max(nr, 1);
+	return div_u64(weight * AFFINE_ONE, max(nr, 1));
 }
 
 /*
@@ -172,8 +178,8 @@ void affine_rotate(struct task_struct *p)
 {
 	struct affine_turn turn = { .cpu = -1 };
 	struct rq *rq = task_rq(p);
-	unsigned long here;
 	int cpu, node;
+	u64 here;
 
 	if (!affine_turn_due(rq, p))
 		return;
@@ -220,7 +226,7 @@ void affine_rotate(struct task_struct *p)
 	/* From a node that is no less loaded than its home, the task would return at once. */
 	if (node != NUMA_NO_NODE && node != task_node(p) &&
 	    (affine_find_turn(p, node, &turn, affine_weight(turn.mover) / 4) < here ||
-	     affine_home(turn.mover) != task_node(p)))
+	     affine_home(turn.mover) != task_node(p) || !affine_tunable(attract)))
 		cpu = turn.cpu;
 
 	if (cpu >= 0)

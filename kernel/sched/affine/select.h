@@ -19,13 +19,6 @@ static inline bool affine_rq_only_fair(struct rq *rq)
 	return READ_ONCE(rq->nr_running) == READ_ONCE(rq->cfs.h_nr_queued);
 }
 
-/* A CPU of @node at which to start a search, so that searches spread. */
-static inline int affine_any_cpu(int node)
-{
-	guard(preempt)();
-	return cpumask_any_distribute(cpumask_of_node(node));
-}
-
 /* Is it for energy-aware scheduling to place the tasks of @rq? Not once one outgrows its CPU. */
 static inline bool affine_saves_energy(struct rq *rq)
 {

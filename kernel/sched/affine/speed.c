@@ -101,7 +101,7 @@ static void affine_find_faster(struct task_struct *p, struct affine_faster *best
 	if (!sd)
 		return;
 
-	first = cpumask_nth(get_random_u32_below(sd->span_weight), sched_domain_span(sd));
+	first = cpumask_random(sched_domain_span(sd));
 	for_each_cpu_wrap(cpu, sched_domain_span(sd), first) {
 		struct task_struct *other = affine_job_on(cpu);
 		long lead;
