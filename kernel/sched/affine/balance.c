@@ -292,7 +292,7 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 				  int cores, u64 ran)
 {
 	struct sched_affine_entity *ae = p->affine;
-	bool alone, fits = affine_fits(READ_ONCE(g->runnable), cores);
+	bool follows, fits = affine_fits(READ_ONCE(g->runnable), cores);
 	struct affine_pass pass = {
 		.unit.demand	= affine_task_demand(p),
 		.unit.pages	= READ_ONCE(ae->pages),
@@ -305,11 +305,15 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 		.usable		= affine_eligible(p, home),
 	};
 
-	/* If no other member is busy or in the way, the group goes wherever this task would. */
-	alone = READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK &&
-		!READ_ONCE(g->stays);
+	/*
+	 * Leave the move to the group if no other member is busy, or if it is a process that fits
+	 * a node and is paying rent already. Without the lock that is a hint.
+	 */
+	follows = !READ_ONCE(g->stays) &&
+		  (READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK ||
+		   (fits && affine_with_threads(p) && data_race(g->rent.node) != NUMA_NO_NODE));
 	if (pass.usable &&
-	    (alone || (fits && (READ_ONCE(ae->together) || READ_ONCE(ae->with_sharers))))) {
+	    (follows || (fits && (READ_ONCE(ae->together) || READ_ONCE(ae->with_sharers))))) {
 		affine_pay_rent(&ae->rent, NUMA_NO_NODE, 0, 0, ran, 0);
 		return;
 	}
