@@ -306,12 +306,13 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 	};
 
 	/*
-	 * Leave the move to the group if no other member is busy, or if it is a process that fits
-	 * a node and is paying rent already. Without the lock that is a hint.
+	 * Leave the move to the group if no other member is busy, or if it has the whole process,
+	 * fits a node and is paying rent already. Without the lock that is a hint.
 	 */
 	follows = !READ_ONCE(g->stays) &&
 		  (READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK ||
-		   (fits && affine_with_threads(p) && data_race(g->rent.node) != NUMA_NO_NODE));
+		   (fits && affine_with_threads(p) && data_race(g->rent.node) != NUMA_NO_NODE &&
+		    READ_ONCE(g->nr_members) >= affine_nr_threads(p)));
 	if (pass.usable &&
 	    (follows || (fits && (READ_ONCE(ae->together) || READ_ONCE(ae->with_sharers))))) {
 		affine_pay_rent(&ae->rent, NUMA_NO_NODE, 0, 0, ran, 0);
