@@ -286,11 +286,11 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 		return AFFINE_PULL_ANY;
 
 	/*
-	 * Treat it as cache-hot if it is next to run: its partners are at home, and would follow
-	 * it at wakeup. In a longer queue the wait costs more than that.
+	 * Treat it as cache-hot if it is next to run on the node of its partners, which would
+	 * follow it at wakeup. In a longer queue the wait costs more than that.
 	 */
-	if (leaves && src->cfs.h_nr_runnable <= 2 && affine_rq_only_fair(src) &&
-	    affine_has_partners(p) && !affine_partners_elsewhere(p))
+	if (src->cfs.h_nr_runnable <= 2 && affine_rq_only_fair(src) && affine_has_partners(p) &&
+	    from == (affine_partners_elsewhere(p) ? READ_ONCE(p->affine->ties.node) : home))
 		return AFFINE_PULL_HOT;
 
 	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_COLD;
