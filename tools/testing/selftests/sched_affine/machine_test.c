@@ -194,6 +194,55 @@ TEST_F(machine, borrowing_takes_a_whole_core)
 	EXPECT_MIN("wakeups on the idle core, %", 2 * whole, 90);
 }
 
+/* Of wakeups after running on @cpu, the percentage that are on one of @cpus. */
+static int woken_pct(int cpu, const cpu_set_t *cpus)
+{
+	struct area area;
+	int hits = 0;
+
+	area_create(&area, MIB / 16);
+	for (int i = 0; i < 50; i++) {
+		pin(0, cpu);
+		sleep_ms(20);
+		unpin(0);
+		work_for_us(&area, 1000);
+		sleep_ms(20);
+		hits += !!CPU_ISSET(sched_getcpu(), cpus);
+	}
+	area_free(&area);
+	return 2 * hits;
+}
+
+/* It starts from the last CPU at home, so that the lowest idle one is in another cache. */
+TEST_F(machine, wakeup_takes_its_last_cache_and_then_another_at_home)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true, .cpu = CPU_SETSIZE - 1 };
+	cpu_set_t node, cache;
+	int last;
+
+	need_nodes(2);
+	node_cpuset(SECOND, &node);
+	while (!CPU_ISSET(spec.cpu, &node))
+		spec.cpu--;
+	last = spec.cpu;
+
+	read_cpuset(&cache, "/sys/devices/system/cpu/cpu%d/cache/index3/shared_cpu_list", last);
+	if (CPU_COUNT(&cache) < 2 || CPU_COUNT(&cache) >= CPU_COUNT(&node))
+		skip("needs several shared caches a node");
+
+	job_start(&spec);
+	EXPECT_EQ(set_home(0, SECOND, HOME_FIXED), 0);
+	EXPECT_MIN("in the same cache, %", woken_pct(last, &cache), 90);
+
+	for (spec.cpu = 0; spec.cpu < last; spec.cpu++)
+		if (CPU_ISSET(spec.cpu, &cache))
+			job_start(&spec);
+	jobs_wait_ready();
+
+	CPU_XOR(&node, &node, &cache);
+	EXPECT_MIN("in another at home when that is full, %", woken_pct(last, &node), 90);
+}
+
 /* As on a host that has set nearly all its memory aside for virtual machines. */
 static void fill_nodes(int nr)
 {

@@ -84,7 +84,7 @@ static void *launch_daemon(void *job)
 	pid_t pid = fork();
 
 	if (!pid)
-		_exit(!!launch_orphan(job));
+		_exit(setsid() < 0 || launch_orphan(job));
 	wait_for(pid);
 	return NULL;
 }
@@ -128,6 +128,12 @@ TEST_F_COMPARED(place, orphaned_jobs_spread_evenly)
 TEST_F_COMPARED(place, daemons_spread_evenly)
 {
 	check_launcher(launch_daemon);
+
+	/* They have left the process group that the fixture kills. */
+	for_each_job(job) {
+		kill(job->tid, SIGKILL);
+		EXPECT_GE(WAIT_FOR(kill(job->tid, 0), 60000), 0);
+	}
 }
 
 TEST_F_COMPARED(place, jobs_of_a_threaded_launcher_spread_evenly)

@@ -138,6 +138,40 @@ TEST_F(race, core_cookies_stall_nobody)
 	check_progress(1);
 }
 
+/* Put @job on the second node, and see how much of the next second it spends on the first. */
+static double returned_pct(struct job *job)
+{
+	EXPECT_EQ(pin_to_node(job->tid, SECOND), 0);
+	EXPECT_EQ(unpin(job->tid), 0);
+	jobs_measure(1000);
+	return node_pct(job, FIRST);
+}
+
+/* Each core at home has a hog on one thread, and would have to idle that for another cookie. */
+TEST_F(race, returning_respects_core_cookies)
+{
+	struct job_spec spec = { .bytes = MIB / 4, .pin = true };
+	struct job *job;
+	cpu_set_t cpus;
+
+	need_nodes(2);
+	if (prctl(PR_SCHED_CORE, 1, 0, 0, 0))
+		skip("needs CONFIG_SCHED_CORE and SMT");
+
+	node_cpuset(FIRST, &cpus);
+	for (spec.cpu = 0; spec.cpu < CPU_SETSIZE; spec.cpu++)
+		if (CPU_ISSET(spec.cpu, &cpus) && core_of(spec.cpu) == spec.cpu)
+			job_start(&spec);
+
+	job = job_start(&hog);
+	jobs_wait_ready();
+	EXPECT_EQ(set_home(job->tid, FIRST, HOME_FIXED), 0);
+	EXPECT_MIN("at home with the same cookie, %", returned_pct(job), 50);
+
+	EXPECT_EQ(prctl(PR_SCHED_CORE, 1, job->tid, 0, 0), 0);
+	EXPECT_MAX("at home with another, %", returned_pct(job), 5);
+}
+
 static int shared_fd;
 
 /* Tasks that share a file offset hold a mutex for the whole read. */
