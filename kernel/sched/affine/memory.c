@@ -20,8 +20,7 @@
  *   (2) Having the pages elsewhere has cost as much as migrating them will. No rent
  *       is needed after a home is named, or after a move of a process that does not
  *       mostly fit in the cache. That applies only some time after the last
- *       migration, so that changing the home in a loop moves few pages. Threads that
- *       have been brought to one home have paid for their pages already.
+ *       migration, so that changing the home in a loop moves few pages.
  *   (3) The walk is complete, or the home has no room.
  *
  * Pages that cannot be migrated count towards moving the home in every state. The pages
@@ -382,18 +381,22 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 	WRITE_ONCE(p->affine->rehomed, false);
 }
 
-/* The threads of @p have come to its @home, for a price that included the pages elsewhere. */
+/*
+ * The threads of @p have come to its @home, for a price that included the pages elsewhere. As
+ * after any other move, a process that mostly fits in the cache has yet to pay rent for those.
+ */
 void affine_memory_united(struct task_struct *p, struct sched_affine_mm *am, int home)
 {
+	unsigned long pages = affine_mm_pages(am->mm);
 	int node = affine_memory_node(p, home);
 
-	if (node == NUMA_NO_NODE)
+	if (node == NUMA_NO_NODE || affine_memory_weight(pages) < AFFINE_ONE / 2)
 		return;
 
 	affine_set_target(p, am, node);
 	if (am->state == AFFINE_MEM_SETTLED)
 		affine_set_state(am, AFFINE_MEM_PENDING);
-	am->paid = max(am->paid, affine_price(affine_mm_pages(am->mm) + AFFINE_CACHE_PAGES));
+	am->paid = max(am->paid, affine_price(pages + AFFINE_CACHE_PAGES));
 }
 
 /* Pay the rent of @ran for the pages that are not at home. Is it time to migrate them? */
