@@ -261,23 +261,6 @@ static enum affine_pull affine_refuse(struct rq *src)
 	return AFFINE_PULL_REFUSE;
 }
 
-/*
- * Is @p next to run on @rq, on the node where it meets its partners? They would follow it to
- * another at wakeup, which costs more than the wait. In a longer queue it does not.
- */
-static bool affine_next_with_partners(struct task_struct *p, struct rq *rq)
-{
-	int node = affine_home(p);
-
-	if (rq->cfs.h_nr_runnable > 2 || !affine_rq_only_fair(rq) || !affine_has_partners(p))
-		return false;
-
-	if (affine_partners_elsewhere(p))
-		node = READ_ONCE(p->affine->fixed) ? NUMA_NO_NODE : READ_ONCE(p->affine->ties.node);
-
-	return cpu_to_node(cpu_of(rq)) == node;
-}
-
 /* Borrowing is left to fair's balancer, which already knows when a CPU has nothing to do. */
 enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, struct rq *dst)
 {
@@ -288,7 +271,7 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 
 	lockdep_assert_rq_held(src);
 
-	if (from == to || (!leaves && to != home && !affine_next_with_partners(p, src)))
+	if (from == to || (!leaves && to != home))
 		return AFFINE_PULL_ANY;
 
 	/* Refuse a move that would only reverse the imbalance. */
@@ -302,7 +285,12 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	if (!attract)
 		return AFFINE_PULL_ANY;
 
-	if (affine_next_with_partners(p, src))
+	/*
+	 * Treat it as cache-hot if it is next to run: its partners are at home, and would follow
+	 * it at wakeup. In a longer queue the wait costs more than that.
+	 */
+	if (leaves && src->cfs.h_nr_runnable <= 2 && affine_rq_only_fair(src) &&
+	    affine_has_partners(p) && !affine_partners_elsewhere(p))
 		return AFFINE_PULL_HOT;
 
 	return leaves && busy ? AFFINE_PULL_HOT : AFFINE_PULL_COLD;
