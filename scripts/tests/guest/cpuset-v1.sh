@@ -20,20 +20,20 @@ has_pages() {
 
 job_is_followed_without_sched_domains() {
 	root=/tmp/cpuset
-	mkdir $root
-	mount -t cgroup -o cpuset cpuset $root || fail "cannot mount the cpuset hierarchy"
-	mkdir $root/far
-	cat $root/cpuset.mems >$root/far/cpuset.mems
-	cat "/sys/devices/system/node/node$last/cpulist" >$root/far/cpuset.cpus
+	mkdir "$root"
+	mount -t cgroup -o cpuset cpuset "$root" || fail "cannot mount the cpuset hierarchy"
+	mkdir "$root/far"
+	cat "$root/cpuset.mems" >"$root/far/cpuset.mems"
+	cat "/sys/devices/system/node/node$last/cpulist" >"$root/far/cpuset.cpus"
 
 	start affinectl run --home "$first" -- \
 		awk 'BEGIN { s = "x"; for (i = 0; i < 24; i++) s = s s; while (1); }'
 	eventually has_pages $! "$first"
 
-	for set in $root/far $root; do
+	for set in "$root/far" "$root"; do
 		echo 0 >"$set/cpuset.sched_load_balance" || fail "$set still balances"
 	done
-	echo $! >$root/far/tasks
+	echo $! >"$root/far/tasks"
 
 	eventually grep -qx "home $last" /proc/$!/sched_affine
 	eventually has_pages $! "$last"
