@@ -262,7 +262,8 @@ PARTS = [
          ("./series.sh", "./rebase.sh", "./mail.sh", "./bench.sh", "./verdicts.sh")),
     Part("one-node", Guest("1x2", append="sched_affine=off"), ("boot-off.sh",)),
     Part("one-node-on", Guest("1x4"), (cases("node_test", but="smt big"),)),
-    Part("one-node-of-two", Guest("4,0"), (cases("node_test", "turns_are_counted"), "one-node.sh")),
+    Part("one-node-of-two", Guest("4,0"),
+         (cases("node_test", "turns_are_counted"), "one-node.sh")),
     Part("one-node-smt", Guest("1x8/smt=2"), proven("node_test", f"{TURNS} {SMT_TURNS}")),
     *(Part(f"turns-{shape.replace('/smt=2', '-smt')}", Guest(shape),
            proven("node_test", f"{TURNS} {SMT_TURNS if 'smt' in shape else ''}"), slow=True)
