@@ -293,6 +293,8 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 {
 	struct sched_affine_entity *ae = p->affine;
 	bool follows, fits = affine_fits(READ_ONCE(g->runnable), cores);
+	/* Without the lock this is a hint. */
+	bool paying = data_race(g->rent.node) != NUMA_NO_NODE;
 	struct affine_pass pass = {
 		.unit.demand	= affine_task_demand(p),
 		.unit.pages	= READ_ONCE(ae->pages),
@@ -307,11 +309,11 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 
 	/*
 	 * Leave the move to the group if no other member is busy, or if it has the whole process,
-	 * fits a node and is paying rent already. Without the lock that is a hint.
+	 * fits a node and is paying rent already.
 	 */
 	follows = !READ_ONCE(g->stays) &&
 		  (READ_ONCE(g->runnable) - pass.unit.demand.runnable <= AFFINE_SLACK ||
-		   (fits && affine_with_threads(p) && data_race(g->rent.node) != NUMA_NO_NODE &&
+		   (fits && affine_with_threads(p) && paying &&
 		    READ_ONCE(g->nr_members) >= affine_nr_threads(p)));
 	if (pass.usable &&
 	    (follows || (fits && (READ_ONCE(ae->together) || READ_ONCE(ae->with_sharers))))) {
