@@ -41,7 +41,8 @@ int sched_affine_prepare(struct task_struct *p, const struct sched_attr *attr, i
 void sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, int home);
 void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr);
 void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr);
-int sched_affine_fork(struct task_struct *p);
+void sched_affine_update_spans(void);
+int sched_affine_fork(struct task_struct *p, u64 clone_flags);
 void sched_affine_post_fork(struct task_struct *p);
 void __sched_affine_wake_new(struct task_struct *p);
 void __sched_affine_migrate(struct task_struct *p, int new_cpu);
@@ -113,7 +114,8 @@ static inline void
 sched_affine_setattr(struct task_struct *p, const struct sched_attr *attr, int home) { }
 static inline void sched_affine_finish(struct task_struct *p, const struct sched_attr *attr) { }
 static inline void sched_affine_getattr(struct task_struct *p, struct sched_attr *attr) { }
-static inline int sched_affine_fork(struct task_struct *p) { return 0; }
+static inline void sched_affine_update_spans(void) { }
+static inline int sched_affine_fork(struct task_struct *p, u64 clone_flags) { return 0; }
 static inline void sched_affine_post_fork(struct task_struct *p) { }
 static inline void sched_affine_recheck(struct task_struct *p) { }
 static inline void sched_affine_wake_new(struct task_struct *p) { }

@@ -210,8 +210,13 @@ struct sched_affine_entity *affine_entity_alloc(struct task_struct *p)
 	return ae;
 }
 
-int sched_affine_fork(struct task_struct *p)
+int sched_affine_fork(struct task_struct *p, u64 clone_flags)
 {
+	/* Threads that fork together wait long for mmap_lock, and would be load meanwhile. */
+	if (!(clone_flags & CLONE_THREAD) && affine_of(current) && affine_applies(current) &&
+	    affine_nr_threads(current) > 1)
+		affine_place_launcher();
+
 	p->affine = NULL;
 	p->affine_adopted = sched_affine_adopts(p);
 

@@ -47,6 +47,12 @@ static struct workqueue_struct *affine_wq __ro_after_init;
 
 #ifdef CONFIG_CFS_BANDWIDTH
 
+/* A hint. cfs_rq::runtime_enabled would not do, since a sleeper's CPU may be offline. */
+static bool affine_has_quota(struct task_group *tg)
+{
+	return data_race(tg->cfs_bandwidth.quota) != RUNTIME_INF;
+}
+
 /* Take @ns from the quotas of @p, and if it was a @batch delay the next. Needs task_rq_lock(). */
 static void affine_charge_quota(struct task_struct *p, u64 ns, bool batch)
 {
@@ -55,7 +61,7 @@ static void affine_charge_quota(struct task_struct *p, u64 ns, bool batch)
 		struct cfs_bandwidth *cfs_b = &tg->cfs_bandwidth;
 		u64 taken;
 
-		if (!cfs_rq->runtime_enabled)
+		if (!affine_has_quota(tg))
 			continue;
 
 		guard(raw_spinlock)(&cfs_b->lock);
@@ -69,7 +75,8 @@ static void affine_charge_quota(struct task_struct *p, u64 ns, bool batch)
 		cfs_b->idle = 0;
 
 		/* The rest is owed, as it is when a task overruns its slice. */
-		cfs_rq->runtime_remaining -= ns - taken;
+		if (cfs_rq->runtime_enabled)
+			cfs_rq->runtime_remaining -= ns - taken;
 
 		if (!batch)
 			continue;
@@ -87,7 +94,7 @@ static unsigned long affine_quota_delay(struct task_struct *p)
 	guard(task_rq_lock)(p);
 
 	for (struct task_group *tg = task_group(p); tg; tg = tg->parent) {
-		if (tg_cfs_rq(tg, task_cpu(p))->runtime_enabled)
+		if (affine_has_quota(tg))
 			after = max(after, READ_ONCE(tg->cfs_bandwidth.copy_after));
 	}
 

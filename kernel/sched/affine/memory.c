@@ -190,7 +190,7 @@ void affine_mm_unlock(struct sched_affine_mm *am)
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
 	unsigned long pages = affine_mm_pages(am->mm) / affine_nr_threads(p);
-	unsigned int scale = 1 + affine_nr_threads(p) / 256;
+	unsigned int scale = 1 + affine_nr_threads(p) / AFFINE_SURVEY_TASKS;
 	int home = affine_home(p);
 	struct task_struct *t;
 	bool bound = false;
@@ -350,6 +350,12 @@ bool affine_may_migrate(struct task_struct *p)
 	return affine_tunable(migrate_rate_mb_per_s) && !affine_mm_is_exempt(p, p->mm);
 }
 
+/* After a move, a process that mostly fits in the cache has yet to pay rent for its @pages. */
+static bool affine_move_prepays(unsigned long pages)
+{
+	return affine_memory_weight(pages) >= AFFINE_ONE / 2;
+}
+
 /*
  * The pages of @p belong on @node. Naming it again has them tried again. After a failed exec, a
  * single thread stays SETTLED, so its home may return to its pages.
@@ -374,23 +380,20 @@ static void affine_set_target(struct task_struct *p, struct sched_affine_mm *am,
 		if (time_before(jiffies, am->next_prepaid))
 			return;
 
-		if (named || affine_memory_weight(pages) >= AFFINE_ONE / 2)
+		if (named || affine_move_prepays(pages))
 			am->paid = U64_MAX / 2;
 	}
 
 	WRITE_ONCE(p->affine->rehomed, false);
 }
 
-/*
- * The threads of @p have come to its @home, for a price that included the pages elsewhere. As
- * after any other move, a process that mostly fits in the cache has yet to pay rent for those.
- */
+/* The threads of @p have come to its @home, for a price that included the pages elsewhere. */
 void affine_memory_united(struct task_struct *p, struct sched_affine_mm *am, int home)
 {
 	unsigned long pages = affine_mm_pages(am->mm);
 	int node = affine_memory_node(p, home);
 
-	if (node == NUMA_NO_NODE || affine_memory_weight(pages) < AFFINE_ONE / 2)
+	if (node == NUMA_NO_NODE || !affine_move_prepays(pages))
 		return;
 
 	affine_set_target(p, am, node);

@@ -4,6 +4,9 @@
 
 #include "sample.h"
 
+/* A walk over tasks is put off by one survey interval for each this many. */
+#define AFFINE_SURVEY_TASKS	256
+
 /* See memory.c. */
 enum affine_mem_state {
 	AFFINE_MEM_SETTLED,
@@ -29,6 +32,7 @@ struct sched_affine_mm {
 	bool			bound;		/* a thread has a memory policy */
 	struct affine_rent	unite;		/* for bringing its threads to one home */
 	struct affine_rent	gather;		/* for bringing its sharers to one home */
+	unsigned int		gather_skips;	/* the surveys for which that is paid */
 	enum affine_mem_state	state;
 	int			target;		/* where its pages belong, or NUMA_NO_NODE */
 	u64			paid;		/* the rent for migrating them there, in ns */

@@ -143,12 +143,12 @@ static bool affine_same_burst(struct task_struct *p, int home, int home_cpus, in
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
+	long best_cost = 0, least = LONG_MAX, limit = LONG_MAX, stay = LONG_MAX, noise;
 	struct affine_demand unit = affine_full_demand(p);
 	int node, best = NUMA_NO_NODE, home_cpus = 0;
+	bool has_peers, repeat = false, repeated = false;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
-	bool has_peers;
 
 	if (affine_eligible(p, origin->node)) {
 		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
@@ -161,7 +161,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 	}
 
 	has_peers = affine_has_peers(p);
-
+again:
 	for_each_node_state(node, N_CPU) {
 		long cost, others;
 
@@ -193,6 +193,8 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		/* Within the noise, the rank decides. */
 		rank = affine_rank(p, node, origin, view.cpus, has_peers);
 		limit = min(limit, cost + noise);
+		repeat |= best_cost > limit && least <= limit;
+		least = min(least, cost);
 
 		if (best != NUMA_NO_NODE && best_cost <= limit &&
 		    (cost > limit || rank > best_rank ||
@@ -204,6 +206,12 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		best_cost = cost;
 		best_rank = rank;
 		*seen = view;
+	}
+
+	/* A node within the limit has lost by its rank to one that proved to be beyond it. */
+	if (repeat && !repeated) {
+		repeated = true;
+		goto again;
 	}
 
 	return best;
@@ -340,13 +348,16 @@ static bool affine_notify_launcher(void)
 }
 
 /*
- * Current forks before it has done any work, as a subshell does. At its first fork, if it has
+ * Handle a fork by a task that has done no work yet, such as a subshell. At its first, if it has
  * one thread and is grouped with an ancestor, place it again. But if its parent is runnable, only
  * mark that as starting jobs: its next children can take the idle nodes without leaving any page
  * cache behind. Either way, stop counting current as always runnable, since the child now is.
  */
-static void affine_place_launcher(void)
+void affine_place_launcher(void)
 {
+	if (READ_ONCE(current->se.sum_exec_runtime) >= AFFINE_PASS_NS / 2)
+		return;
+
 	if (!current->affine->has_forked && affine_nr_threads(current) == 1 &&
 	    !affine_notify_launcher() && READ_ONCE(current->affine->depth))
 		affine_place_again(current, false);
@@ -410,8 +421,7 @@ void affine_place_child(struct task_struct *p)
 	int node, from = affine_home(p), placed = NUMA_NO_NODE;
 
 	if (parent && !thread && affine_applies(current)) {
-		if (READ_ONCE(current->se.sum_exec_runtime) < AFFINE_PASS_NS / 2)
-			affine_place_launcher();
+		affine_place_launcher();
 		if (!parent->has_forked)
 			affine_leave_siblings();
 		parent->has_forked = true;

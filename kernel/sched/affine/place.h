@@ -4,6 +4,7 @@
 
 #include "task.h"
 
+void affine_place_launcher(void);
 void affine_place_child(struct task_struct *p);
 void affine_place_exit(struct task_struct *p);
 void affine_place_again(struct task_struct *p, bool exec);

@@ -11,24 +11,45 @@
 #include "task.h"
 
 /*
+ * The span of the top sched domain of each CPU. rq->sd is NULL while the domains are
+ * rebuilt, which would look like isolation. A reader may see a mix of two spans.
+ */
+static DEFINE_PER_CPU_READ_MOSTLY(struct cpumask, affine_spans);
+
+/* The sched domains have been built. */
+void sched_affine_update_spans(void)
+{
+	int cpu;
+
+	lockdep_assert_held(&sched_domains_mutex);
+	guard(rcu)();
+
+	for_each_cpu(cpu, cpu_active_mask) {
+		const struct cpumask *span = cpumask_of(cpu);
+		struct sched_domain *sd;
+
+		for_each_domain(cpu, sd)
+			span = sched_domain_span(sd);
+		cpumask_copy(&per_cpu(affine_spans, cpu), span);
+	}
+}
+
+/*
  * The CPUs to which the scheduler may move @p: those of the partition that it is
- * in, or none but its own if that has no domain. Valid until the RCU read side ends.
+ * in, or none but its own if that has no domain. Needs RCU, and is a hint.
  */
 const struct cpumask *affine_span(struct task_struct *p)
 {
 	/* Under proxy execution, task_cpu() can be a CPU that @p is only lent to. */
 	int cpu = READ_ONCE(p->wake_cpu);
-	const struct cpumask *span = cpumask_of(cpu);
-	struct sched_domain *sd;
+	const struct cpumask *span = &per_cpu(affine_spans, cpu);
 
-	/* A sleeper stays on a CPU that goes offline, and is not confined by that. */
-	if (!cpu_active(cpu))
+	/* A sleeper is not confined by a CPU that has gone offline or left its mask. */
+	if (!cpu_active(cpu) || !cpumask_test_cpu(cpu, &p->cpus_mask))
 		return housekeeping_cpumask(HK_TYPE_DOMAIN);
 
-	for (sd = rcu_dereference_all(cpu_rq(cpu)->sd); sd; sd = rcu_dereference_all(sd->parent))
-		span = sched_domain_span(sd);
-
-	return span;
+	/* A CPU is active before its first domain is built. */
+	return cpumask_test_cpu(cpu, span) ? span : cpumask_of(cpu);
 }
 
 /* A CPU of @node to which @p may be moved, or nr_cpu_ids and above. */

@@ -16,6 +16,7 @@ static bool affine_may_unite(struct task_struct *t, struct affine_group *g, int 
 	struct sched_affine_entity *ae = affine_of(t);
 
 	return ae && rcu_access_pointer(ae->group) != g && !READ_ONCE(ae->fixed) &&
+	       (rcu_access_pointer(ae->declared) ?: g) == g &&
 	       (!READ_ONCE(ae->named) || READ_ONCE(ae->home) == node) &&
 	       (affine_with_threads(t) ? READ_ONCE(ae->ties.home) :
 		READ_ONCE(ae->ties.home) + READ_ONCE(ae->ties.group)) < AFFINE_ONE / 2 &&
@@ -45,7 +46,8 @@ void affine_unite_threads(struct task_struct *p, struct sched_affine_mm *am, u64
 	struct task_struct *t;
 
 	if (!g || home == NUMA_NO_NODE || affine_nr_threads(p) == 1 || am->bound ||
-	    READ_ONCE(p->affine->fixed) || !affine_tunable(balance_interval_ms))
+	    affine_nr_threads(p) > AFFINE_MAX_MEMBERS || READ_ONCE(p->affine->fixed) ||
+	    !affine_tunable(balance_interval_ms))
 		return;
 
 	guard(rcu)();
@@ -195,10 +197,12 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 			       (gather.spread && affine_shortage(&view, pages) == AFFINE_ONE)))
 		return false;
 
+	/* The walks are O(sharers), so with many of them one pays for several surveys. */
+	am->gather_skips = sharers.visits / AFFINE_SURVEY_TASKS;
 	if (am->gather.node != NUMA_NO_NODE)
 		am->gather.node = node;
-	if (!affine_pay_rent(&am->gather, node, AFFINE_ONE, REMOTE_DISTANCE, ran,
-			     affine_price(pages)))
+	if (!affine_pay_rent(&am->gather, node, AFFINE_ONE, REMOTE_DISTANCE,
+			     ran * (1 + am->gather_skips), affine_price(pages)))
 		return true;
 
 	affine_visit_sharers(p, vma, false, affine_gather_sharer, &gather);
@@ -216,6 +220,11 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 void affine_unite_sharers(struct task_struct *p, struct sched_affine_mm *am, u64 ran)
 {
 	struct vm_area_struct *vma;
+
+	if (am->gather_skips) {
+		am->gather_skips--;
+		return;
+	}
 
 	if (!am->sample.segment || am->bound || !affine_tunable(balance_interval_ms) ||
 	    !mmap_read_trylock(am->mm))

@@ -316,6 +316,20 @@ TEST_F(group, declared_group_moves_whole)
 	EXPECT_EQ(in_group_of(0), nr);
 }
 
+TEST_F(group, declared_thread_is_not_united_with_its_process)
+{
+	struct job *child;
+
+	enter_class();
+	job_start(&(struct job_spec){ .start = BY_THREAD });
+	EXPECT_EQ(set_home(0, -1, HOME_TOGETHER), 0);
+	child = job_start(&(struct job_spec){});
+	jobs_wait_ready();
+	sleep_ms(2000);
+
+	EXPECT_EQ(task_stat(0, "group"), task_stat(child->tid, "group"));
+}
+
 TEST_F(group, declared_group_splits_and_reunites)
 {
 	int kept = 0;

@@ -86,8 +86,8 @@ TEST_F_COMPARED(migrate, locked_pages_follow)
 	EXPECT_MIN("locked, KiB", read_value("Locked", "/proc/self/smaps_rollup"), 6 * 1024);
 }
 
-/* A child in @group with 96 MiB on FIRST, which wakes every @sleep ms. */
-static pid_t start_server(const char *group, struct area *area, unsigned int sleep)
+/* A child in @group with 96 MiB on @node, which wakes every @sleep ms. */
+static pid_t start_server_on(int node, const char *group, struct area *area, unsigned int sleep)
 {
 	area_reserve(area, 96 * MIB, false);
 	area->pid = fork_until_ready();
@@ -96,7 +96,7 @@ static pid_t start_server(const char *group, struct area *area, unsigned int sle
 
 	if (group)
 		join_cgroup(group, 0);
-	pin_to_node(0, FIRST);
+	pin_to_node(0, node);
 	area_fill(area);
 	unpin(0);
 	child_is_ready();
@@ -105,6 +105,11 @@ static pid_t start_server(const char *group, struct area *area, unsigned int sle
 		sleep_ms(sleep);
 		area_touch(area, 1);
 	}
+}
+
+static pid_t start_server(const char *group, struct area *area, unsigned int sleep)
+{
+	return start_server_on(FIRST, group, area, sleep);
 }
 
 static double wait_until_there(const struct area *area, int node)
@@ -171,21 +176,80 @@ TEST_F(migrate, migration_outlasts_its_thread)
 	EXPECT_IN_TIME("90% are there", wait_until_there(&area, LAST));
 }
 
-TEST_F(migrate, copying_keeps_to_the_quota)
+static void check_quota(bool offline)
 {
 	const char *group = make_cgroup("server", "cpu");
 	struct area area;
-	pid_t pid = start_server(group, &area, 1000000);
-	long long used_us = read_value("usage_usec", "%s/cpu.stat", group);
+	pid_t pid = start_server_on(LAST, group, &area, 1000000);
+	long long used_us;
+	cpu_set_t cpus;
 
 	set_tunable("migrate_rate_mb_per_s", 65536);
+	sleep_ms(100);
 	set_quota(group, "1000 100000");
-	EXPECT_EQ(set_home(pid, LAST, HOME_FIXED), 0);
+	node_cpuset(LAST, &cpus);
+	if (offline)
+		set_node_online(&cpus, false);
+
+	used_us = read_value("usage_usec", "%s/cpu.stat", group);
+	EXPECT_EQ(set_home(pid, FIRST, HOME_FIXED), 0);
 	sleep_ms(2000);
 
 	EXPECT_RANGE("us used of a quota of 20,000",
 		     read_value("usage_usec", "%s/cpu.stat", group) - used_us, 1000, 20000);
-	EXPECT_RANGE("moved, %", area_share(&area, LAST), 1, 99);
+	EXPECT_RANGE("moved, %", area_share(&area, FIRST), 1, 99);
+}
+
+TEST_F(migrate, copying_keeps_to_the_quota)
+{
+	check_quota(false);
+}
+
+TEST_F(migrate, sleeper_on_an_offline_cpu_keeps_to_the_quota)
+{
+	check_quota(true);
+}
+
+/* A cgroup with the CPUs of the last node. */
+static const char *cgroup_of_last_node(void)
+{
+	const char *group = make_cgroup("part", "cpuset");
+	cpu_set_t cpus;
+
+	node_cpuset(LAST, &cpus);
+	set_cpuset(group, &cpus);
+	return group;
+}
+
+TEST_F(migrate, sleeper_follows_into_another_partition)
+{
+	const char *group = cgroup_of_last_node();
+	struct area area;
+	pid_t pid = start_server(NULL, &area, 1000000);
+
+	EXPECT_EQ(write_file("root", "%s/cpuset.cpus.partition", group), 0);
+	EXPECT_EQ(join_cgroup(group, pid), 0);
+	EXPECT_EQ(set_home(pid, LAST, HOME_FIXED), 0);
+	EXPECT_IN_TIME("90% are there", wait_until_there(&area, LAST));
+}
+
+/* The copy takes 3 s at this rate. One that was given up would be due again after 12 s. */
+TEST_F(migrate, migration_outlasts_rebuilds_of_the_domains)
+{
+	const char *group = cgroup_of_last_node();
+	struct area area;
+	pid_t pid;
+
+	need_all_nodes(3);
+	set_tunable("migrate_rate_mb_per_s", 32);
+	pid = start_server(NULL, &area, 1000000);
+	EXPECT_EQ(set_home(pid, topo.node[1], HOME_FIXED), 0);
+
+	for (uint64_t end = now_ns() + 2000 * MSEC; now_ns() < end;) {
+		EXPECT_EQ(write_file("root", "%s/cpuset.cpus.partition", group), 0);
+		EXPECT_EQ(write_file("member", "%s/cpuset.cpus.partition", group), 0);
+	}
+	EXPECT_IN_TIME("90% are there", wait_until_there(&area, topo.node[1]));
 }
 
 /* A sleeping process of @uid with @bytes on @node. */
@@ -429,7 +493,7 @@ static void check_cache_makes_way(int protected_pct, int min_pct, int max_pct)
 {
 	const char *protected = make_cgroup("protected", "memory");
 	const char *other = make_cgroup("other", "memory");
-	long long kept, swapped;
+	long long kept, swapped, slabs;
 	struct area area, idle;
 	int fd;
 
@@ -447,9 +511,11 @@ static void check_cache_makes_way(int protected_pct, int min_pct, int max_pct)
 	swapped = vmstat("pswpout");
 
 	start_on(FIRST, 0, &area, 96 * MIB, false);
+	slabs = vmstat("slabs_scanned");
 	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	WORK_UNTIL(&area, area_share(&area, LAST) >= 90, 10000);
 
+	EXPECT_MAX("slab objects scanned", vmstat("slabs_scanned") - slabs, 0);
 	EXPECT_RANGE("there in 10 s, %", area_share(&area, LAST), min_pct, max_pct);
 	EXPECT_MAX("pages swapped", vmstat("pswpout") - swapped, 0);
 	EXPECT_MAX("protected pages lost", kept - cached_pages(fd), 0);
