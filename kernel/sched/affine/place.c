@@ -143,12 +143,12 @@ static bool affine_same_burst(struct task_struct *p, int home, int home_cpus, in
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, least = LONG_MAX, limit = LONG_MAX, stay = LONG_MAX, noise;
+	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
 	struct affine_demand unit = affine_full_demand(p);
 	int node, best = NUMA_NO_NODE, home_cpus = 0;
-	bool has_peers, repeat = false, repeated = false;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
+	bool has_peers;
 
 	if (affine_eligible(p, origin->node)) {
 		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
@@ -161,7 +161,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 	}
 
 	has_peers = affine_has_peers(p);
-again:
+
 	for_each_node_state(node, N_CPU) {
 		long cost, others;
 
@@ -193,8 +193,6 @@ again:
 		/* Within the noise, the rank decides. */
 		rank = affine_rank(p, node, origin, view.cpus, has_peers);
 		limit = min(limit, cost + noise);
-		repeat |= best_cost > limit && least <= limit;
-		least = min(least, cost);
 
 		if (best != NUMA_NO_NODE && best_cost <= limit &&
 		    (cost > limit || rank > best_rank ||
@@ -206,12 +204,6 @@ again:
 		best_cost = cost;
 		best_rank = rank;
 		*seen = view;
-	}
-
-	/* A node within the limit has lost by its rank to one that proved to be beyond it. */
-	if (repeat && !repeated) {
-		repeated = true;
-		goto again;
 	}
 
 	return best;
