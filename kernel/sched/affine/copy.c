@@ -47,9 +47,9 @@ static struct workqueue_struct *affine_wq __ro_after_init;
 
 #ifdef CONFIG_CFS_BANDWIDTH
 
-/* A hint. cfs_rq::runtime_enabled would not do, since a sleeper's CPU may be offline. */
 static bool affine_has_quota(struct task_group *tg)
 {
+	/* A hint. cfs_rq::runtime_enabled would not do, since a sleeper's CPU may be offline. */
 	return data_race(tg->cfs_bandwidth.quota) != RUNTIME_INF;
 }
 

@@ -71,8 +71,8 @@ int affine_find_idle(struct task_struct *p, int home, int max_distance)
 	search.cpus = this_cpu_ptr(&affine_idle_mask);
 
 	/* Other CPUs keep changing the idle mask, so each candidate is probed. */
-	if (!data_race(cpumask_and(search.cpus, sched_idle_candidates(), p->cpus_ptr)) ||
-	    !data_race(cpumask_and(search.cpus, search.cpus, affine_span(p))))
+	if (!data_race(cpumask_and(search.cpus, sched_idle_candidates(), p->cpus_ptr) &&
+		       cpumask_and(search.cpus, search.cpus, affine_span(p))))
 		return -1;
 
 	llc = rcu_dereference(per_cpu(sd_llc, task_cpu(p)));
