@@ -28,7 +28,7 @@ void sched_affine_update_spans(void)
 		const struct cpumask *span = cpumask_of(cpu);
 		struct sched_domain *sd;
 
-		for_each_domain(cpu, sd)
+		for (sd = rcu_dereference(cpu_rq(cpu)->sd); sd; sd = rcu_dereference(sd->parent))
 			span = sched_domain_span(sd);
 		cpumask_copy(&per_cpu(affine_spans, cpu), span);
 	}
