@@ -74,7 +74,7 @@ static void affine_charge_quota(struct task_struct *p, u64 ns, bool batch)
 		cfs_b->runtime -= taken;
 		cfs_b->idle = 0;
 
-		/* The rest is owed, as it is when a task overruns its slice. */
+		/* The rest is owed, as when a task overruns its slice, except on an offline CPU. */
 		if (cfs_rq->runtime_enabled)
 			cfs_rq->runtime_remaining -= ns - taken;
 

@@ -12,7 +12,7 @@
 
 /*
  * The span of the top sched domain of each CPU. rq->sd is NULL while the domains are
- * rebuilt, which would look like isolation. A reader may see a mix of two spans.
+ * rebuilt, which would look like isolation.
  */
 static DEFINE_PER_CPU_READ_MOSTLY(struct cpumask, affine_spans);
 
@@ -30,7 +30,9 @@ void sched_affine_update_spans(void)
 
 		for (sd = rcu_dereference(cpu_rq(cpu)->sd); sd; sd = rcu_dereference(sd->parent))
 			span = sched_domain_span(sd);
-		cpumask_copy(&per_cpu(affine_spans, cpu), span);
+
+		/* A reader may see a mix of the old span and the new. */
+		data_race(cpumask_and(&per_cpu(affine_spans, cpu), span, cpu_active_mask));
 	}
 }
 

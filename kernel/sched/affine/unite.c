@@ -198,9 +198,10 @@ static bool affine_gather(struct task_struct *p, struct sched_affine_mm *am,
 		return false;
 
 	/* The walks are O(sharers), so with many of them one pays for several surveys. */
-	am->gather_skips = sharers.visits / AFFINE_SURVEY_TASKS;
-	if (am->gather.node != NUMA_NO_NODE)
+	if (am->gather.node != NUMA_NO_NODE) {
 		am->gather.node = node;
+		am->gather_skips = sharers.visits / (AFFINE_SURVEY_TASKS + affine_nr_threads(p));
+	}
 	if (!affine_pay_rent(&am->gather, node, AFFINE_ONE, REMOTE_DISTANCE,
 			     ran * (1 + am->gather_skips), affine_price(pages)))
 		return true;
