@@ -262,6 +262,24 @@ int affine_pool_nr_new(int node)
 	return age > 1 ? 0 : READ_ONCE(pool->nr_new[0]) + (age ? 0 : READ_ONCE(pool->nr_new[1]));
 }
 
+/*
+ * Is @curr pinned? Kernel threads and real-time tasks often are, which says nothing about the
+ * tasks that they have preempted. For those, give the last answer again.
+ */
+static bool affine_rq_pinned(struct rq *rq, struct task_struct *curr)
+{
+	static DEFINE_PER_CPU(bool, affine_was_pinned);
+	bool *was = per_cpu_ptr(&affine_was_pinned, cpu_of(rq));
+	bool pinned = READ_ONCE(curr->nr_cpus_allowed) == 1;
+
+	if ((READ_ONCE(curr->flags) & PF_KTHREAD) || !is_fair_class(READ_ONCE(curr->sched_class)))
+		return READ_ONCE(*was);
+
+	if (READ_ONCE(*was) != pinned)
+		WRITE_ONCE(*was, pinned);
+	return pinned;
+}
+
 static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *curr)
 {
 	struct cfs_rq *cfs_rq = &rq->cfs;
@@ -282,7 +300,7 @@ static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *cu
 	}
 
 	/* If curr is pinned, assume that the waiting tasks are too, and count one task. */
-	if (READ_ONCE(curr->nr_cpus_allowed) == 1 && d.runnable > AFFINE_ONE)
+	if (affine_rq_pinned(rq, curr) && d.runnable > AFFINE_ONE)
 		d = (struct affine_demand){ AFFINE_ONE, mult_frac(d.load, AFFINE_ONE, d.runnable) };
 
 	return d;

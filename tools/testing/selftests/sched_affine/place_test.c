@@ -193,6 +193,26 @@ TEST_F(place, placement_sees_part_time_normal_load)
 	check_part_time_load(SCHED_OTHER);
 }
 
+/* The reader of the pool file takes the sample, here after preempting three jobs. */
+TEST_F(place, pinned_real_time_task_hides_no_load)
+{
+	int cpus = topo.cpus_on[FIRST];
+	long long busy;
+
+	need_root();
+	jobs_start(3 * cpus, &(struct job_spec){ .bytes = MIB / 4, .bind = true, .node = FIRST });
+	jobs_wait_ready();
+	sleep_ms(500);
+	busy = pool_stat(FIRST, "busy_pct");
+
+	EXPECT_EQ(sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ 1 }), 0);
+	pin(0, topo.first_cpu[FIRST]);
+	sleep_ms(100);
+
+	/* Counting that CPU as one task would hide two. */
+	EXPECT_MAX("hidden, % of a task", busy - pool_stat(FIRST, "busy_pct"), 50);
+}
+
 TEST_F(place, few_threads_share_a_home)
 {
 	need_even_nodes(2, 3);

@@ -101,6 +101,57 @@ TEST_F(wake, fair_balancer_leaves_lone_tasks_at_home)
 	EXPECT_MIN("at home, %", node_pct(NULL, home), 99.9);
 }
 
+static long long times_found_hot(pid_t tid)
+{
+	return read_value("nr_failed_migrations_hot", "/proc/%d/sched", tid) +
+	       read_value("nr_forced_migrations", "/proc/%d/sched", tid);
+}
+
+/* Of 10 waits on a remote CPU while one at home is idle, in how many is the task cache-hot? */
+static int found_cache_hot(long migration_cost_ns)
+{
+	int remote = topo.first_cpu[SECOND], hot = 0;
+	cpu_set_t both = {};
+	struct job *job;
+
+	if (set_number("/sys/kernel/debug/sched/migration_cost_ns", migration_cost_ns) ||
+	    set_number("/proc/sys/kernel/sched_schedstats", 1))
+		skip("needs debugfs and CONFIG_SCHEDSTATS");
+
+	CPU_SET(topo.first_cpu[FIRST], &both);
+	CPU_SET(remote, &both);
+
+	/* Fair tolerates a small imbalance between nodes that have idle CPUs. */
+	occupy_node(SECOND, SCHED_OTHER);
+
+	/* At nice 19 it seldom runs, so fair's balancer finds it before it returns by itself. */
+	job = job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 19, .set_home = true,
+					    .home = FIRST, .home_flags = HOME_FIXED });
+	jobs_wait_ready();
+
+	for (int i = 0; i < 10; i++) {
+		long long before;
+
+		pin(job->tid, remote);
+		EXPECT_GE(WAIT_FOR(job->last_cpu == remote, 5000), 0);
+		before = times_found_hot(job->tid);
+
+		EXPECT_EQ(sched_setaffinity(job->tid, sizeof(both), &both), 0);
+		EXPECT_GE(WAIT_FOR(job->last_cpu != remote, 5000), 0);
+		EXPECT_EQ(home_of(job->tid), FIRST);
+		hot += times_found_hot(job->tid) > before;
+	}
+
+	jobs_stop();
+	return hot;
+}
+
+TEST_F(wake, pull_home_tests_for_a_hot_cache)
+{
+	EXPECT_MIN("hot for 1 s after a run", found_cache_hot(1000 * MSEC), 5);
+	EXPECT_MAX("never hot", found_cache_hot(0), 0);
+}
+
 TEST_F_COMPARED(wake, group_weights_hold_across_nodes)
 {
 	const char *light = make_cgroup("light", "cpu"), *heavy = make_cgroup("heavy", "cpu");
