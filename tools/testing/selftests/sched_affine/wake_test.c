@@ -110,6 +110,8 @@ static long long times_found_hot(pid_t tid)
 /* Of 10 waits on a remote CPU while one at home is idle, in how many is the task cache-hot? */
 static int found_cache_hot(long migration_cost_ns)
 {
+	struct job_spec spec = { .bytes = MIB / 4, .nice = 19, .set_home = true, .home = FIRST,
+				 .home_flags = HOME_FIXED };
 	int remote = topo.first_cpu[SECOND], hot = 0;
 	cpu_set_t both = {};
 	struct job *job;
@@ -125,8 +127,7 @@ static int found_cache_hot(long migration_cost_ns)
 	occupy_node(SECOND, SCHED_OTHER);
 
 	/* At nice 19 it seldom runs, so fair's balancer finds it before it returns by itself. */
-	job = job_start(&(struct job_spec){ .bytes = MIB / 4, .nice = 19, .set_home = true,
-					    .home = FIRST, .home_flags = HOME_FIXED });
+	job = job_start(&spec);
 	jobs_wait_ready();
 
 	for (int i = 0; i < 10; i++) {
