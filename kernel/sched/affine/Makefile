@@ -22,6 +22,7 @@ obj-y += copy.o
 obj-y += unite.o
 obj-y += alloc.o
 obj-y += place.o
+obj-y += exchange.o
 obj-y += balance.o
 obj-y += select.o
 obj-y += deficit.o

@@ -15,11 +15,13 @@
 #include "pool.h"
 #include "partner.h"
 #include "copy.h"
+#include "exchange.h"
 #include "balance.h"
 
 /* One application of the rule. */
 struct affine_pass {
 	struct affine_unit	unit;		/* what would move */
+	struct affine_group	*group;		/* if that is a whole group, which is locked */
 	long			own;		/* the share of its pages that is current's mm */
 	struct affine_ties	ties;		/* its partners outside of it */
 	struct affine_rent	*rent;
@@ -29,6 +31,7 @@ struct affine_pass {
 	bool			usable;		/* it may stay there */
 	int			node;		/* returns the best other node */
 	enum affine_why		why;		/* returns the largest term in favour of that */
+	struct affine_group	*exchange;	/* returns a reference to one that makes room */
 };
 
 /* A command is tied to its script's files, as it was when it was placed, until it runs long. */
@@ -101,6 +104,32 @@ static long affine_pass_gain(struct task_struct *p, const struct affine_pass *pa
 	return sum;
 }
 
+/* No move gains by itself. Returns the gain of an exchange with a group on @dst, or 0. */
+static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass,
+				 const struct affine_view *home, struct affine_view *dst)
+{
+	struct affine_ties ties = pass->ties;
+	long gain;
+
+	if (!affine_has_partners(p) || ties.other <= home->partners || ties.node == NUMA_NO_NODE ||
+	    ties.node == pass->home || !affine_eligible(p, ties.node))
+		return 0;
+
+	if (!affine_script_tie(p))
+		affine_offer_exchange(p, pass->group, &pass->unit, ties);
+
+	affine_pass_view(p, pass, ties.node, dst);
+
+	pass->exchange = affine_find_exchange(p, pass->group, ties.node, &pass->unit, home, dst,
+					      &gain);
+	if (!pass->exchange)
+		return 0;
+
+	pass->node = ties.node;
+	pass->why = AFFINE_WHY_TALK;
+	return gain;
+}
+
 /* Apply the rule. If it returns true, the demand has been transferred to @pass->node. */
 static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 {
@@ -153,6 +182,9 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 			pass->why = why;
 		}
 	}
+
+	if (pass->node == NUMA_NO_NODE && pass->group && pass->usable)
+		best_gain = affine_pass_exchange(p, pass, &home, &best);
 
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
@@ -248,12 +280,14 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 				 int declared)
 {
 	struct affine_pass pass = {
+		.group		= g,
 		.ties.node	= p->affine->ties.node,
 		.rent		= &g->rent,
 		.next_scan	= &g->next_scan,
 	};
 	u64 now = local_clock();
 	s64 elapsed = now - READ_ONCE(g->last_pass);
+	bool moved = false;
 
 	/* The walk is O(members), so a large group is looked at less often. */
 	if (elapsed < AFFINE_PASS_NS / 2 * (1 + READ_ONCE(g->nr_members) / 64) ||
@@ -262,6 +296,7 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 
 	pass.home = g->home;
 	pass.usable = affine_eligible(p, pass.home);
+	g->offer.valid = false;
 
 	if (affine_sum_group(p, g, &pass) && pass.home == affine_home(p) &&
 	    (pass.usable || g->nr_members == 1)) {
@@ -273,7 +308,8 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 		if (declared != NUMA_NO_NODE)
 			pass.ties = (struct affine_ties){ .other = AFFINE_ONE, .node = declared };
 
-		if (affine_should_move(p, &pass)) {
+		moved = affine_should_move(p, &pass);
+		if (moved) {
 			struct sched_affine_entity *ae;
 
 			affine_group_move(g, pass.node, pass.why);
@@ -285,6 +321,10 @@ static void affine_balance_group(struct task_struct *p, struct affine_group *g, 
 	g->ran = 0;
 	WRITE_ONCE(g->last_pass, now);
 	spin_unlock(&g->lock);
+
+	if (moved && pass.exchange)
+		affine_finish_exchange(pass.exchange, pass.node, pass.home);
+	affine_group_put(pass.exchange);
 }
 
 /* Apply the rule to current, as if it left its group @g. */
@@ -444,8 +484,8 @@ bool affine_balance(struct task_struct *p, u64 ran)
 	else
 		ae->rent = (struct affine_rent){ NUMA_NO_NODE };
 
-	/* The group's rent is read without its lock, and only sets the time of the next pass. */
-	return data_race(g->rent.node) != NUMA_NO_NODE || ae->rent.node != NUMA_NO_NODE ||
-	       ae->oversized || affine_partners_elsewhere(p) ||
+	/* The group is read without its lock, which only affects the time of the next pass. */
+	return data_race(g->rent.node != NUMA_NO_NODE || g->offer.valid) ||
+	       ae->rent.node != NUMA_NO_NODE || ae->oversized || affine_partners_elsewhere(p) ||
 	       (ran < AFFINE_PASS_NS && READ_ONCE(g->nr_members) > 1);
 }

@@ -245,6 +245,44 @@ long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 	return gain->waiting + gain->memory + gain->partners;
 }
 
+/**
+ * affine_exchange_gain - Like affine_gain(), if other tasks move the opposite way
+ * @unit: the tasks
+ * @home: their home
+ * @dst: the other node
+ * @other: the demand of the other tasks, which is part of that on @dst
+ * @other_gain: what those gain in partners
+ * @pct: kernel.sched_affine_imbalance_pct
+ *
+ * The larger of the two decides, since it is the one that may overload its new home. Less
+ * waiting is no gain here: the other tasks would wait in its place. Nor are they moved for
+ * tasks of less than half their load, or to a node that is short of memory.
+ *
+ * Return: the gain of both, for each AFFINE_ONE that @unit runs, or 0 if it is ruled out.
+ */
+long affine_exchange_gain(const struct affine_unit *unit, const struct affine_view *home,
+			  const struct affine_view *dst, struct affine_demand other,
+			  long other_gain, unsigned int pct)
+{
+	struct affine_view vacated = *dst;
+	struct affine_gain gain;
+	long own;
+
+	if (other.runnable > unit->demand.runnable + AFFINE_SLACK ||
+	    other.load > 2 * unit->demand.load || affine_shortage(home, 0))
+		return 0;
+
+	affine_demand_add(&vacated.demand, other, -1);
+	affine_gain(unit, home, &vacated, pct, &gain);
+
+	/* Tasks that lose by the exchange would move back. */
+	own = min(gain.waiting, 0L) + gain.memory + gain.partners;
+	if (own <= 0)
+		return 0;
+
+	return own + div64_s64((s64)other_gain * other.runnable, max(unit->demand.runnable, 1L));
+}
+
 /* The ns that it takes to migrate @pages, at @page_ns each and at most @mb_per_s, if not 0. */
 u64 affine_copy_time(unsigned long pages, unsigned long page_ns, unsigned int mb_per_s)
 {

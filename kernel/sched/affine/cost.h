@@ -140,6 +140,9 @@ unsigned long affine_pages_to_copy(const struct affine_unit *unit, const struct 
 				   const struct affine_view *dst);
 long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 		 const struct affine_view *dst, unsigned int pct, struct affine_gain *gain);
+long affine_exchange_gain(const struct affine_unit *unit, const struct affine_view *home,
+			  const struct affine_view *dst, struct affine_demand other,
+			  long other_gain, unsigned int pct);
 u64 affine_copy_time(unsigned long pages, unsigned long page_ns, unsigned int mb_per_s);
 bool affine_pay_rent(struct affine_rent *rent, int node, long gain, int distance, u64 ns,
 		     u64 price);

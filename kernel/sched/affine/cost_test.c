@@ -125,6 +125,34 @@ static void partners_meet_between_equally_full_nodes(struct kunit *test)
 	KUNIT_EXPECT_EQ(test, gain(hog, home, there), AFFINE_ONE / 4);
 }
 
+static long exchange(struct affine_demand own, struct affine_view home, struct affine_view dst,
+		     struct affine_demand other, long other_gain)
+{
+	struct affine_unit unit = { .demand = own };
+
+	return affine_exchange_gain(&unit, &home, &dst, other, other_gain, PCT);
+}
+
+static void partners_meet_by_an_exchange(struct kunit *test)
+{
+	struct affine_demand pair = hogs(4, 2).demand, light = { pair.runnable, 2 * NICE_19 };
+	struct affine_view home = hogs(4, 4), there = hogs(4, 6), low = home;
+
+	there.partners = AFFINE_ONE / 2;
+	low.available = low.reserve / 2;
+	KUNIT_EXPECT_LT(test, gain((struct affine_unit){ .demand = pair }, home, there), 0);
+	KUNIT_EXPECT_EQ(test, exchange(pair, home, there, pair, 0), AFFINE_ONE / 2);
+
+	/* The first tasks must gain, and more than the others lose. */
+	KUNIT_EXPECT_EQ(test, exchange(pair, home, hogs(4, 6), pair, AFFINE_ONE), 0);
+	KUNIT_EXPECT_EQ(test, exchange(pair, home, there, hogs(4, 0).demand, 0), 0);
+	KUNIT_EXPECT_LT(test, exchange(pair, home, there, pair, -AFFINE_ONE), 0);
+
+	KUNIT_EXPECT_EQ(test, exchange(hog.demand, home, there, pair, 0), 0);
+	KUNIT_EXPECT_EQ(test, exchange(light, home, there, pair, 0), 0);
+	KUNIT_EXPECT_EQ(test, exchange(pair, low, there, pair, 0), 0);
+}
+
 static void memory_counts_beyond_the_cache(struct kunit *test)
 {
 	struct affine_view there = hogs(4, 0);
@@ -205,6 +233,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(no_move_is_worth_undoing),
 	KUNIT_CASE(partners_outweigh_a_small_overload),
 	KUNIT_CASE(partners_meet_between_equally_full_nodes),
+	KUNIT_CASE(partners_meet_by_an_exchange),
 	KUNIT_CASE(memory_counts_beyond_the_cache),
 	KUNIT_CASE(stuck_memory_holds_and_draws),
 	KUNIT_CASE(large_process_moves_only_for_a_lasting_reason),

@@ -104,6 +104,7 @@ static void affine_group_unlink(struct task_struct *p)
 		list_del(&ae->group_node);
 		WRITE_ONCE(g->nr_members, g->nr_members - 1);
 		WRITE_ONCE(g->runnable, max(g->runnable - affine_task_demand(p).runnable, 0L));
+		g->offer.valid = false;
 		g->ran += READ_ONCE(p->se.sum_exec_runtime) - ae->counted;
 	}
 
@@ -145,6 +146,7 @@ bool affine_group_join(struct task_struct *p, struct affine_group *g, int from,
 	list_add_tail(&ae->group_node, &g->members);
 	WRITE_ONCE(g->nr_members, g->nr_members + 1);
 	WRITE_ONCE(g->runnable, g->runnable + affine_task_demand(p).runnable);
+	g->offer.valid = false;
 	ae->counted = READ_ONCE(p->se.sum_exec_runtime);
 	rcu_assign_pointer(ae->group, g);
 
@@ -210,6 +212,7 @@ void affine_group_move(struct affine_group *g, int node, enum affine_why why)
 
 	WRITE_ONCE(g->home, node);
 	g->rent = (struct affine_rent){ NUMA_NO_NODE };
+	g->offer.valid = false;
 }
 
 /* Put @p in the group of another thread that has the same home and flags, if there is one. */

@@ -4,6 +4,13 @@
 
 #include "task.h"
 
+/* A group's consent to a new home, in exchange with another group; see exchange.c. */
+struct affine_offer {
+	bool			valid;
+	struct affine_demand	demand;
+	struct affine_ties	ties;		/* to the tasks outside of it */
+};
+
 /* Tasks that have one home, and move together. */
 struct affine_group {
 	spinlock_t		lock;		/* for all but ref, id and rcu */
@@ -19,6 +26,7 @@ struct affine_group {
 	u64			last_pass;	/* local_clock() */
 	unsigned long		next_scan;	/* jiffies when it next considers all nodes */
 	struct affine_rent	rent;
+	struct affine_offer	offer;
 	struct rcu_head		rcu;		/* a partner's group is read under RCU */
 };
 

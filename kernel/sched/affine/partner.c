@@ -155,3 +155,22 @@ struct affine_group *affine_update_ties(struct task_struct *p, u64 ran)
 
 	return main ? affine_group_get(&main->group) : NULL;
 }
+
+/* Has @p, which may be running elsewhere, a partner in @g? Needs RCU. */
+bool affine_has_partner_in(struct task_struct *p, struct affine_group *g)
+{
+	for (int i = 0; i < ARRAY_SIZE(p->affine->partners); i++) {
+		/* Any pid that the slot has held will do. */
+		struct affine_partner slot = data_race(p->affine->partners[i]);
+		struct task_struct *t;
+
+		if (!slot.wakeups)
+			continue;
+
+		t = find_task_by_pid_ns(slot.pid, &init_pid_ns);
+		if (t && affine_of(t) && rcu_access_pointer(t->affine->group) == g)
+			return true;
+	}
+
+	return false;
+}

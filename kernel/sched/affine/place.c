@@ -27,6 +27,12 @@ struct affine_origin {
 	long			partners;	/* see struct affine_view */
 };
 
+/* How many other tasks of the generation of @p have their home on @node. */
+static int affine_nr_peers(struct task_struct *p, int node)
+{
+	return atomic_read(affine_pool_peers(p, node)) - (node == affine_home(p));
+}
+
 /*
  * The cost of @p on @node. @seen is set for affine_pool_transfer(), and @noise to what
  * the error of PELT may add to the cost.
@@ -37,6 +43,8 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	bool tied = node == origin->node && origin->tied;
 	unsigned int pct = affine_tunable(imbalance_pct);
 	int nr_new = affine_pool_nr_new(node) - (node == affine_home(p));
+	long peers = min(affine_nr_peers(p, node), nr_new);
+	long jobs = READ_ONCE(affine_pools[node].first_demand) + (peers - 1) * AFFINE_ONE;
 	struct affine_view view;
 	long cost;
 
@@ -54,6 +62,15 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	 */
 	view.demand.runnable = max(view.demand.runnable,
 				   min(nr_new, view.cpus) * AFFINE_ONE - AFFINE_SLACK * 5 / 4);
+
+	/*
+	 * The jobs of one launcher tend to be alike, so the later ones will start as many tasks
+	 * as the first have. While the node has a free core, count no new task but the jobs.
+	 */
+	if (peers > 0 && !origin->thread && !origin->tied &&
+	    affine_fits(view.demand.runnable + AFFINE_ONE, view.cores))
+		view.demand.runnable = max(view.demand.runnable - (nr_new - peers) * AFFINE_ONE,
+					   min(view.demand.runnable, jobs));
 
 	cost = affine_start_cost(&view, affine_full_demand(p), tied, pct);
 
@@ -79,12 +96,6 @@ static int affine_nr_tasks(int node)
 		return 0;
 
 	return atomic_read(&affine_pools[node].nr_homed) + affine_nr_coming(&affine_pools[node]);
-}
-
-/* How many other tasks of the generation of @p have their home on @node. */
-static int affine_nr_peers(struct task_struct *p, int node)
-{
-	return atomic_read(affine_pool_peers(p, node)) - (node == affine_home(p));
 }
 
 static bool affine_has_peers(struct task_struct *p)

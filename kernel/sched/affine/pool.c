@@ -243,6 +243,9 @@ void affine_pool_count(struct task_struct *p, int node, int change)
 		WRITE_ONCE(pool->period, pool->period + age);
 	}
 
+	if (!count[0] && !count[1])
+		WRITE_ONCE(pool->first_demand, pool->sample.demand.runnable);
+
 	if (change < 0 && !*count)
 		count++;
 	WRITE_ONCE(*count, max(*count + change, 0));
@@ -272,7 +275,10 @@ static bool affine_rq_pinned(struct rq *rq, struct task_struct *curr)
 	bool *was = per_cpu_ptr(&affine_was_pinned, cpu_of(rq));
 	bool pinned = READ_ONCE(curr->nr_cpus_allowed) == 1;
 
-	if ((READ_ONCE(curr->flags) & PF_KTHREAD) || !is_fair_class(READ_ONCE(curr->sched_class)))
+	if (is_idle_task(curr))
+		pinned = false;
+	else if ((READ_ONCE(curr->flags) & PF_KTHREAD) ||
+		 !is_fair_class(READ_ONCE(curr->sched_class)))
 		return READ_ONCE(*was);
 
 	if (READ_ONCE(*was) != pinned)
@@ -282,6 +288,7 @@ static bool affine_rq_pinned(struct rq *rq, struct task_struct *curr)
 
 static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *curr)
 {
+	bool pinned = affine_rq_pinned(rq, curr);
 	struct cfs_rq *cfs_rq = &rq->cfs;
 	struct affine_demand d = {
 		.runnable = READ_ONCE(cfs_rq->avg.runnable_avg) -
@@ -299,8 +306,8 @@ static struct affine_demand affine_rq_pelt(struct rq *rq, struct task_struct *cu
 		d.load -= min_t(long, d.load, affine_weight(curr));
 	}
 
-	/* If curr is pinned, assume that the waiting tasks are too, and count one task. */
-	if (affine_rq_pinned(rq, curr) && d.runnable > AFFINE_ONE)
+	/* If one task is pinned, assume that the waiting tasks are too, and count one. */
+	if (pinned && d.runnable > AFFINE_ONE)
 		d = (struct affine_demand){ AFFINE_ONE, mult_frac(d.load, AFFINE_ONE, d.runnable) };
 
 	return d;

@@ -9,12 +9,13 @@
 
 /* The CPUs and memory of one node. A reader without the lock may mix two samples. */
 struct affine_pool {
-	raw_spinlock_t		lock;		/* for the next five, and writes to sample */
+	raw_spinlock_t		lock;		/* for the next six, and writes to sample */
 	struct affine_demand	homed;		/* the corrections that add to its demand */
 	struct affine_demand	remote;		/* those that take from it */
 	u64			decayed;	/* local_clock() to which they are decayed */
 	unsigned long		period;		/* see affine_pool_nr_new() */
 	int			nr_new[2];	/* in that period, and in the one before */
+	long			first_demand;	/* runnable, when the first of those had come */
 	atomic_t		nr_homed;	/* live tasks whose home it is */
 	atomic_t		nr_peers[AFFINE_GENERATIONS]; /* the same, by generation */
 	atomic_t		nr_coming;	/* placed there, and not yet in nr_homed */

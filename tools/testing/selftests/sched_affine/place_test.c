@@ -68,6 +68,36 @@ TEST_F(place, bursts_are_even_every_time)
 	EXPECT_MAX("uneven bursts of 100", uneven, 0);
 }
 
+/* The first job has started a worker before the others are placed. */
+TEST_F(place, early_worker_repels_no_job)
+{
+	struct job_spec spec = { .start = BY_EXEC, .bytes = MIB / 8 };
+	int with_first = 1;
+	struct area area;
+	pid_t first;
+
+	need_even_nodes(2, 4);
+	enter_class();
+
+	first = fork_until_ready();
+	if (!first) {
+		area_create(&area, spec.bytes);
+		if (fork())
+			child_is_ready();
+		for (;;)
+			work_for_us(&area, 1000);
+	}
+
+	for (int i = 1; i < 2 * topo.nr_nodes; i++) {
+		job_start(&spec);
+		jobs_wait_ready();
+	}
+
+	for_each_job(job)
+		with_first += home_of(job->tid) == home_of(first);
+	EXPECT_EQ(with_first, 2);
+}
+
 /* As "(job &)" does. */
 static void *launch_orphan(void *job)
 {
