@@ -212,6 +212,13 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	       affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
 }
 
+/* The demand of the threads of @p. Those that the last survey has not seen count in full. */
+static long affine_process_demand(struct task_struct *p, struct sched_affine_mm *am)
+{
+	return READ_ONCE(am->runnable) +
+	       max(affine_nr_threads(p) - READ_ONCE(am->nr_threads), 0) * AFFINE_ONE;
+}
+
 /* Fill in how current, or some of the threads of its process, depend on its memory. */
 static void affine_weigh_memory(struct task_struct *p, struct affine_unit *unit,
 				int cores)
@@ -223,7 +230,7 @@ static void affine_weigh_memory(struct task_struct *p, struct affine_unit *unit,
 			     affine_may_migrate(p);
 
 	/* In a process that needs several nodes, each thread is taken to have its own pages. */
-	if (am && !affine_fits(READ_ONCE(am->runnable), cores))
+	if (am && !affine_fits(affine_process_demand(p, am), cores))
 		unit->memory_weight = 0;
 }
 

@@ -191,7 +191,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
 	unsigned long pages = affine_mm_pages(am->mm) / affine_nr_threads(p);
 	unsigned int scale = 1 + affine_nr_threads(p) / AFFINE_SURVEY_TASKS;
-	int home = affine_home(p);
+	int home = affine_home(p), nr_threads = 0;
 	struct task_struct *t;
 	bool bound = false;
 	long runnable = 0;
@@ -211,6 +211,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		if (READ_ONCE(t->flags) & PF_EXITING)
 			continue;
 
+		nr_threads++;
 		if (affine_home(t) != home)
 			home = NUMA_NO_NODE;
 		bound |= !!READ_ONCE(t->mempolicy);
@@ -225,6 +226,7 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 	}
 
 	am->sample.home = home;
+	WRITE_ONCE(am->nr_threads, nr_threads);
 	WRITE_ONCE(am->home, home);
 	WRITE_ONCE(am->runnable, runnable);
 	WRITE_ONCE(am->bound, bound);

@@ -26,6 +26,7 @@ struct sched_affine_mm {
 	unsigned long		flags;
 	struct mm_struct	*mm;
 	unsigned long		next_survey;	/* jiffies when its threads are next looked at */
+	int			nr_threads;	/* how many there were then */
 	int			home;		/* of all its threads, or NUMA_NO_NODE */
 	long			runnable;	/* the demand of all its threads */
 	u64			runtime;	/* and their run time */
