@@ -81,7 +81,7 @@ struct affine_group *affine_find_exchange(struct task_struct *p, struct affine_g
 
 		/* A member that cannot use the new home leaves it at its next pass. */
 		if (sum > *gain && affine_can_run_on(t, g->home) && !READ_ONCE(t->mempolicy) &&
-		    data_race(affine_may_allocate(t, g->home)) &&
+		    data_race(affine_may_allocate(t, g->home)) && /* its cpuset may change */
 		    !affine_has_partner_in(p, other) && !affine_has_partner_in(t, g)) {
 			*gain = sum;
 			best = other;
