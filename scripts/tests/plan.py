@@ -190,7 +190,7 @@ PARTS = [
           "turn_test", cases("group_test", but="client tcp collector"), "control_test"),
          slow=True),
     Part("rt-arm64-kcsan", parallel("2x2", flavour="rt-arm64", append="loglevel=1"),
-         ("kcsan.sh 500 60",), slow=True),
+         ("kcsan.sh 200 120",), slow=True),
     Part("rt-arm64-warning", parallel("2x2", flavour="rt-arm64", append="sched_affine=off"),
          ("move_race 500",), slow=True),
     Part("features-off", Guest("4x4/mem=768"),

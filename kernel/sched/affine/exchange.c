@@ -70,7 +70,7 @@ struct affine_group *affine_find_exchange(struct task_struct *p, struct affine_g
 		if (!other || READ_ONCE(other->home) != node)
 			continue;
 
-		/* A hint, which affine_finish_exchange() checks under the lock. */
+		/* A hint. affine_finish_exchange() checks again that it is valid and at home. */
 		offer = data_race(other->offer);
 		if (!offer.valid || (s64)(now - READ_ONCE(other->last_pass)) > AFFINE_OFFER_NS)
 			continue;

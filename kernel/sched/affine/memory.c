@@ -185,7 +185,7 @@ void affine_mm_unlock(struct sched_affine_mm *am)
 
 /*
  * Look at the threads of @p, at an interval that grows with their number.
- * Returns for how many ns of that interval they have run, or 0 if it is not time yet.
+ * Returns their summed run time in it, from 1 ns up to its length, or 0 if it is not time yet.
  */
 u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 {
@@ -208,10 +208,11 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		return 0;
 
 	for_each_thread(p, t) {
+		/* A leader that has exited stays in get_nr_threads(), so count it too. */
+		nr_threads++;
 		if (READ_ONCE(t->flags) & PF_EXITING)
 			continue;
 
-		nr_threads++;
 		if (affine_home(t) != home)
 			home = NUMA_NO_NODE;
 		bound |= !!READ_ONCE(t->mempolicy);

@@ -8,8 +8,6 @@
  * the command of a script. At its first fork it leaves its siblings. A "job" here is a
  * child that runs independently of its parent.
  */
-#include <linux/sched/clock.h>
-
 #include "pool.h"
 #include "share.h"
 #include "place.h"
@@ -58,10 +56,11 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 
 	/*
 	 * Tasks that are starting sleep on page faults and on each other's locks, and their
-	 * demand decays. Count a CPU for each, less a margin so that they alone fill no node.
+	 * demand decays. Count each as runnable, less a margin so that they alone fill no node.
+	 * Those that may be peers of @p are likely to run as much as it, and get no margin.
 	 */
-	view.demand.runnable = max(view.demand.runnable,
-				   min(nr_new, view.cpus) * AFFINE_ONE - AFFINE_SLACK * 5 / 4);
+	view.demand.runnable = max3(view.demand.runnable, min(peers, view.cpus) * AFFINE_ONE,
+				    min(nr_new, view.cpus) * AFFINE_ONE - AFFINE_SLACK * 5 / 4);
 
 	/*
 	 * The jobs of one launcher tend to be alike, so the later ones will start as many tasks
@@ -549,16 +548,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 	     time_before(jiffies, ae->placed) || affine_tunable(placement) == AFFINE_PLACE_NEVER))
 		return;
 
-	/* A task that has been held up since its fork may count for less in the sample. */
-	scoped_guard(task_rq_lock, p) {
-		if ((s64)(local_clock() - ae->correction.time) < AFFINE_PASS_NS / 2)
-			break;
-
-		WRITE_ONCE(ae->active, jiffies);
-		affine_pool_correct(p, task_node(p), AFFINE_AS_BEFORE);
-		affine_pool_expire(origin.node);
-	}
-
+	affine_pool_catch_up(p);
 	demand = affine_task_demand(p);
 	affine_demand_add(&origin.change, demand, -1);
 	scoped_guard(rcu) {

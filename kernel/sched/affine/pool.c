@@ -23,6 +23,7 @@
 #include <linux/sched/clock.h>
 #include <linux/sched/isolation.h>
 
+#include "../fair.h"
 #include "pool.h"
 
 /* PELT's half-life. */
@@ -170,6 +171,32 @@ void affine_pool_renew(struct task_struct *p)
 	if ((node != p->affine->home || affine_is_remote(c)) &&
 	    (node != c->node || local_clock() - c->time >= 2 * AFFINE_PASS_NS / 5))
 		affine_pool_correct(p, node, AFFINE_AS_BEFORE);
+}
+
+/*
+ * Bring the demand of @p, which is current, up to date, and have its home sampled again. After
+ * a wait affine_task_pelt() overestimates it, and after missed ticks its PELT is too low. The
+ * caller's affine_pool_correct() would keep either error.
+ */
+void affine_pool_catch_up(struct task_struct *p)
+{
+	struct sched_affine_entity *ae = p->affine;
+
+	CLASS(task_rq_lock, scope)(p);
+
+	if (!is_affine_class(p->sched_class) || !task_current_donor(scope.rq, p))
+		return;
+
+	if ((s64)(local_clock() - ae->correction.time) < AFFINE_PASS_NS / 2 &&
+	    jiffies - ae->active <= nsecs_to_jiffies(AFFINE_PASS_NS / 2))
+		return;
+
+	update_rq_clock(scope.rq);
+	task_tick_fair(scope.rq, p, 0);
+	WRITE_ONCE(ae->active, jiffies);
+	affine_pool_correct(p, task_node(p), AFFINE_AS_BEFORE);
+	if (ae->home != NUMA_NO_NODE)
+		affine_pool_expire(ae->home);
 }
 
 static void affine_sample_add(int node, struct affine_demand d, int sign)

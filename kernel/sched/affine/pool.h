@@ -38,6 +38,7 @@ extern struct affine_pool *affine_pools;
 struct affine_demand affine_task_demand(struct task_struct *p);
 void affine_pool_correct(struct task_struct *p, int node, long expected);
 void affine_pool_renew(struct task_struct *p);
+void affine_pool_catch_up(struct task_struct *p);
 bool affine_pool_transfer(int from, int to, struct affine_demand demand,
 			  const struct affine_view *seen);
 void affine_pool_count(struct task_struct *p, int node, int change);

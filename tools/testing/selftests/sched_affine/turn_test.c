@@ -111,11 +111,18 @@ TEST_F(turn, light_job_gets_its_turns)
 		   0.92);
 }
 
+/* Shares of run time at home, in percent. */
+struct time_at_home {
+	double crowd;		/* the mean of its jobs */
+	double few;
+	double least;		/* of one of the few */
+};
+
 /*
  * Two users fix their jobs to one node: one a job for each of its CPUs, and one a crowd.
- * Returns the few's share of the CPUs, and by how many percent more of theirs they are away.
+ * Returns the few's share of the CPUs.
  */
-static double run_few_and_crowd(const char *groups[2], int policy, double *more_away)
+static double run_few_and_crowd(const char *groups[2], int policy, struct time_at_home *pct)
 {
 	int home = FIRST, few = topo.cpus_on[home], crowd = 2 * topo.nr_cpus;
 	struct job_spec spec = { .bytes = MIB / 4, .set_home = policy == POLICY_AFFINE,
@@ -129,12 +136,17 @@ static double run_few_and_crowd(const char *groups[2], int policy, double *more_
 	}
 
 	jobs_measure(6000);
-	*more_away = 0;
+	*pct = (struct time_at_home){ .least = 100 };
 	for_each_job(job) {
-		bool of_few = job - jobs > crowd;
+		if (job - jobs <= crowd) {
+			pct->crowd += node_pct(job, home) / crowd;
+			continue;
+		}
 
-		*more_away += node_pct(job, home) / (of_few ? -few : crowd);
-		few_ns += of_few ? job_usage(job).cpu_ns : 0;
+		pct->few += node_pct(job, home) / few;
+		if (node_pct(job, home) < pct->least)
+			pct->least = node_pct(job, home);
+		few_ns += job_usage(job).cpu_ns;
 	}
 
 	jobs_stop();
@@ -144,14 +156,18 @@ static double run_few_and_crowd(const char *groups[2], int policy, double *more_
 static void check_time_away(const char *crowd, const char *few)
 {
 	const char *groups[2] = { crowd, few };
-	double normal, affine, more_away;
+	struct time_at_home pct;
+	double normal, affine;
 
 	/* Among equal tasks, the share that fair gives to a few depends on where they land. */
-	normal = *few ? run_few_and_crowd(groups, SCHED_OTHER, &more_away) :
+	normal = *few ? run_few_and_crowd(groups, SCHED_OTHER, &pct) :
 		 1.0 / (1 + 2 * topo.nr_nodes);
-	affine = run_few_and_crowd(groups, POLICY_AFFINE, &more_away);
+	affine = run_few_and_crowd(groups, POLICY_AFFINE, &pct);
 
-	EXPECT_RANGE("time away of the few less that of the crowd, %", more_away, -10, 10);
+	EXPECT_RANGE("time away of the few less that of the crowd, %", pct.crowd - pct.few, -10, 10);
+
+	/* Without turns each job is always or never at home, and the means can agree by chance. */
+	EXPECT_MIN("least time at home of the few / the crowd's mean", pct.least / pct.crowd, 0.25);
 	EXPECT_MIN("CPU time of the few / their due", affine / normal, 0.9);
 }
 

@@ -200,6 +200,14 @@ pid_t fill_node(int node, long kb)
 	syscall(SYS_set_mempolicy, MPOL_PREFERRED, &(long){ 1L << node }, MAX_NODES + 1);
 	area_reserve(&area, bytes, true);
 	area_fill(&area);
+
+	/* If the node is fragmented, some of the huge pages have come from another. */
+	bytes = (fillable_kb(node) - kb) * 1024;
+	if (bytes >= getpagesize()) {
+		area_reserve(&area, bytes, false);
+		area_fill(&area);
+	}
+
 	child_is_ready();
 	sleep_for_ever();
 }
