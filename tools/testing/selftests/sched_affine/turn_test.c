@@ -164,7 +164,8 @@ static void check_time_away(const char *crowd, const char *few)
 		 1.0 / (1 + 2 * topo.nr_nodes);
 	affine = run_few_and_crowd(groups, POLICY_AFFINE, &pct);
 
-	EXPECT_RANGE("time away of the few less that of the crowd, %", pct.crowd - pct.few, -10, 10);
+	EXPECT_RANGE("time away of the few less that of the crowd, %", pct.crowd - pct.few,
+		     -10, 10);
 
 	/* Without turns each job is always or never at home, and the means can agree by chance. */
 	EXPECT_MIN("least time at home of the few / the crowd's mean", pct.least / pct.crowd, 0.25);
