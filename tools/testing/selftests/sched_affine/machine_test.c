@@ -74,11 +74,19 @@ TEST_F_COMPARED(machine, pools_fill_by_their_size)
 	need_all_nodes(2);
 
 	for (int i = 0; i < topo.nr_nodes; i++) {
+		long long changes;
+
 		EXPECT_EQ(set_home(0, topo.node[i], 0), 0);
-		jobs_settle(topo.nr_cpus, &hog);
+		jobs_start(topo.nr_cpus, &hog);
+		jobs_wait_ready();
+
+		/* An exec may have corrected the choice at fork, which moves no page. */
+		changes = home_changes();
+		sleep_ms(2000);
+		jobs_measure(1000);
 		EXPECT_TRUE(homes_are_even());
 		EXPECT_MIN("local, %", local_pct(), 95);
-		EXPECT_EQ(home_changes(), 0);
+		EXPECT_EQ(home_changes(), changes);
 		EXPECT_EQ(pool_stat(topo.node[i], "cpus"), topo.cpus_on[topo.node[i]]);
 		jobs_stop();
 	}

@@ -202,16 +202,21 @@ TEST_F(memory, migration_stops_short_of_the_watermark)
 TEST_F(memory, shortage_of_memory_is_a_cost_and_no_veto)
 {
 	struct job_spec spec = { .bytes = MIB / 4 };
+	int cores = 0;
+
+	/* Sharing a core costs as well, so begin with a job for each core of the other nodes. */
+	for (int i = 1; i < topo.nr_nodes; i++)
+		cores += topo.cores_on[topo.node[i]];
 
 	fill_node(FIRST, 24 * 1024);
 
 	EXPECT_EQ(set_home(0, FIRST, 0), 0);
 	sleep_ms(100);
-	jobs_start(topo.nr_cpus - topo.cpus_on[FIRST], &spec);
+	jobs_start(cores, &spec);
 	jobs_wait_ready();
 	EXPECT_EQ(homed_on(FIRST), 0);
 
-	jobs_start(2 * topo.cpus_on[FIRST], &spec);
+	jobs_start(topo.nr_cpus - cores + topo.cpus_on[FIRST], &spec);
 	jobs_wait_ready();
 	EXPECT_MIN("jobs there once the other nodes are full", homed_on(FIRST),
 		   topo.cpus_on[FIRST]);
