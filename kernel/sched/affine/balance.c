@@ -255,7 +255,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 		else
 			pass->unit.pages += READ_ONCE(ae->pages);
 		shmem = max(shmem, READ_ONCE(ae->shmem_pages));
-		nr_running += task_is_runnable(t);
+		nr_running += affine_runnable(t);
 		stays |= READ_ONCE(ae->fixed) ||
 			 READ_ONCE(t->nr_cpus_allowed) > READ_ONCE(p->nr_cpus_allowed);
 

@@ -341,7 +341,7 @@ static bool affine_notify_launcher(void)
 	guard(rcu)();
 
 	parent = rcu_dereference(current->real_parent);
-	if (!affine_of(parent) || !task_is_runnable(parent) ||
+	if (!affine_of(parent) || !affine_runnable(parent) ||
 	    READ_ONCE(parent->affine->pipelines))
 		return false;
 
@@ -555,7 +555,7 @@ void affine_place_again(struct task_struct *p, bool exec)
 		struct task_struct *parent = rcu_dereference(p->real_parent);
 
 		affine_count_parent(&origin, parent,
-				    !task_is_runnable(parent) || affine_has_one_child(parent));
+				    !affine_runnable(parent) || affine_has_one_child(parent));
 	}
 
 	node = affine_place(p, origin.node, &origin);

@@ -50,7 +50,7 @@ static struct affine_demand affine_task_pelt(struct task_struct *p)
 	};
 
 	/* The averages of a task that sleeps or waits are not brought up to date until it runs. */
-	if (task_is_runnable(p))
+	if (affine_runnable(p))
 		limit = affine_full_demand(p);
 
 	affine_demand_add(&d, limit, -1);

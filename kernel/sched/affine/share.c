@@ -139,7 +139,7 @@ static long affine_sharer_demand(struct task_struct *t, unsigned int cookie)
 	long runnable;
 
 	if (!ae)
-		return task_is_runnable(t) ? READ_ONCE(t->se.avg.runnable_avg) : 0;
+		return affine_runnable(t) ? READ_ONCE(t->se.avg.runnable_avg) : 0;
 
 	/* A process can have many VMAs in a segment. */
 	runnable = affine_task_demand(t).runnable;

@@ -180,6 +180,12 @@ static inline int affine_nr_threads(struct task_struct *p)
 	return max(data_race(get_nr_threads(p)), 1);
 }
 
+static inline bool affine_runnable(struct task_struct *p)
+{
+	/* Without the runqueue's lock this is a hint. */
+	return data_race(task_is_runnable(p));
+}
+
 /* Do homes count for @p, whichever class runs it for the moment? */
 static inline bool affine_applies(struct task_struct *p)
 {

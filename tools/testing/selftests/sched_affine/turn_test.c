@@ -94,7 +94,7 @@ TEST_F(turn, turns_respect_nice)
  */
 TEST_F(turn, light_job_gets_its_turns)
 {
-	double share = 655.0 / (topo.nr_cpus * 1024 + 655), total = 0;
+	double share = 655.0 / (topo.nr_cpus * 1024 + 655), total = 0, least = INFINITY;
 	struct job *light;
 
 	enter_class();
@@ -103,10 +103,15 @@ TEST_F(turn, light_job_gets_its_turns)
 
 	sleep_ms(2000);
 	jobs_measure(6000);
-	for_each_job(job)
+	for_each_job(job) {
 		total += service_ns(job);
+		if (job != light && service_ns(job) < least)
+			least = service_ns(job);
+	}
 
 	EXPECT_RANGE("its service / its share", service_ns(light) / total / share, 0.95, 1.05);
+	EXPECT_MIN("the same for the least served other job",
+		   least / total / (1 - share) * topo.nr_cpus, 0.95);
 	EXPECT_MIN("its CPU time / its share", job_usage(light).cpu_ns / 6e9 / topo.nr_cpus / share,
 		   0.92);
 }
