@@ -104,6 +104,58 @@ static long affine_pass_gain(struct task_struct *p, const struct affine_pass *pa
 	return sum;
 }
 
+/* Set @pass->node and its view @best, from all nodes if @scan. Returns the gain there. */
+static long affine_find_better(struct task_struct *p, struct affine_pass *pass, bool scan,
+			       const struct affine_view *home, struct affine_view *best)
+{
+	long best_score = LONG_MIN, best_gain = 0;
+	nodemask_t nodes = NODE_MASK_NONE;
+	struct affine_view dst;
+	int node;
+
+	if (scan)
+		nodes = node_states[N_CPU];
+	if (pass->rent->node != NUMA_NO_NODE)
+		node_set(pass->rent->node, nodes);
+	if (pass->ties.node != NUMA_NO_NODE)
+		node_set(pass->ties.node, nodes);
+	node_set(task_node(p), nodes);
+	node_clear(pass->home, nodes);
+
+	pass->node = NUMA_NO_NODE;
+	for_each_node_mask(node, nodes) {
+		enum affine_why why;
+		long gain, score, shortage;
+
+		if (!affine_eligible(p, node))
+			continue;
+
+		affine_pass_view(p, pass, node, &dst);
+		gain = affine_pass_gain(p, pass, home, &dst, &why);
+		if (gain <= 0 && pass->usable)
+			continue;
+
+		/* Having borrowed a CPU is no reason to prefer a node that is short of memory. */
+		shortage = affine_shortage(&dst, 0);
+		if (shortage && !scan && node != pass->rent->node && node != pass->ties.node)
+			continue;
+
+		/* Among similar gains: the node that has rent paid, a near one, the current one. */
+		score = gain - shortage + (node == pass->rent->node) * AFFINE_ONE / 4 -
+			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node)) +
+			(node == task_node(p));
+		if (score > best_score) {
+			best_score = score;
+			best_gain = pass->usable ? gain : AFFINE_ONE;
+			*best = dst;
+			pass->node = node;
+			pass->why = why;
+		}
+	}
+
+	return best_gain;
+}
+
 /* No move gains by itself. Returns the gain of an exchange with a group on @dst, or 0. */
 static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass,
 				 const struct affine_view *home, struct affine_view *dst)
@@ -133,56 +185,15 @@ static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass
 /* Apply the rule. If it returns true, the demand has been transferred to @pass->node. */
 static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 {
-	long best_score = LONG_MIN, best_gain = 0;
-	struct affine_view home, dst, best;
-	nodemask_t nodes = NODE_MASK_NONE;
+	struct affine_view home, best;
+	long best_gain;
 	bool scan;
 	u64 price;
-	int node;
 
 	affine_pass_view(p, pass, pass->home, &home);
 
 	scan = affine_scan_due(pass, &home);
-	if (scan)
-		nodes = node_states[N_CPU];
-	if (pass->rent->node != NUMA_NO_NODE)
-		node_set(pass->rent->node, nodes);
-	if (pass->ties.node != NUMA_NO_NODE)
-		node_set(pass->ties.node, nodes);
-	node_set(task_node(p), nodes);
-	node_clear(pass->home, nodes);
-
-	pass->node = NUMA_NO_NODE;
-	for_each_node_mask(node, nodes) {
-		enum affine_why why;
-		long gain, score, shortage;
-
-		if (!affine_eligible(p, node))
-			continue;
-
-		affine_pass_view(p, pass, node, &dst);
-		gain = affine_pass_gain(p, pass, &home, &dst, &why);
-		if (gain <= 0 && pass->usable)
-			continue;
-
-		/* Having borrowed a CPU is no reason to prefer a node that is short of memory. */
-		shortage = affine_shortage(&dst, 0);
-		if (shortage && !scan && node != pass->rent->node && node != pass->ties.node)
-			continue;
-
-		/* Among similar gains: the node that has rent paid, a near one, the current one. */
-		score = gain - shortage + (node == pass->rent->node) * AFFINE_ONE / 4 -
-			affine_remote_cost(AFFINE_ONE, node_distance(pass->home, node)) +
-			(node == task_node(p));
-		if (score > best_score) {
-			best_score = score;
-			best_gain = pass->usable ? gain : AFFINE_ONE;
-			best = dst;
-			pass->node = node;
-			pass->why = why;
-		}
-	}
-
+	best_gain = affine_find_better(p, pass, scan, &home, &best);
 	if (pass->node == NUMA_NO_NODE && pass->group && pass->usable)
 		best_gain = affine_pass_exchange(p, pass, &home, &best);
 
@@ -207,8 +218,15 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->usable)
 		price += AFFINE_LONG_PASS_NS / AFFINE_ONE * affine_script_tie(p);
 
-	return affine_pay_rent(pass->rent, pass->node, best_gain,
-			       node_distance(pass->home, pass->node), pass->ran, price) &&
+	if (!affine_pay_rent(pass->rent, pass->node, best_gain,
+			     node_distance(pass->home, pass->node), pass->ran, price))
+		return false;
+
+	/* Other tasks may have filled the node since it was chosen. Avoid a second move. */
+	if (!scan && pass->node != pass->ties.node && affine_waiting(&best, pass->unit.demand))
+		affine_find_better(p, pass, true, &home, &best);
+
+	return pass->node != NUMA_NO_NODE &&
 	       affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
 }
 

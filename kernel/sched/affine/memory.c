@@ -208,11 +208,10 @@ u64 affine_survey(struct task_struct *p, struct sched_affine_mm *am)
 		return 0;
 
 	for_each_thread(p, t) {
-		/* A leader that has exited stays in get_nr_threads(), so count it too. */
-		nr_threads++;
 		if (READ_ONCE(t->flags) & PF_EXITING)
 			continue;
 
+		nr_threads++;
 		if (affine_home(t) != home)
 			home = NUMA_NO_NODE;
 		bound |= !!READ_ONCE(t->mempolicy);

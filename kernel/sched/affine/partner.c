@@ -33,7 +33,8 @@ affine_count_wakeup(struct sched_affine_entity *ae, pid_t pid, int weight)
 	struct affine_partner *slot = &ae->partners[(unsigned int)pid % ARRAY_SIZE(ae->partners)];
 
 	if (likely(slot->pid == pid)) {
-		slot->wakeups = min(slot->wakeups + weight, U16_MAX);
+		if (likely(slot->wakeups < U16_MAX))
+			slot->wakeups += weight;
 		return true;
 	}
 

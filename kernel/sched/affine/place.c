@@ -31,12 +31,30 @@ static int affine_nr_peers(struct task_struct *p, int node)
 	return atomic_read(affine_pool_peers(p, node)) - (node == affine_home(p));
 }
 
+/* The peers of @p on @node, but no more than it has just gained: older ones may all sleep. */
+static s64 affine_nr_new_peers(struct task_struct *p, int node)
+{
+	return min(affine_nr_peers(p, node), affine_pool_nr_new(node));
+}
+
+/* Has each node that @p may take just gained one of its peers? */
+static bool affine_peers_everywhere(struct task_struct *p)
+{
+	int node;
+
+	for_each_node_state(node, N_CPU)
+		if (affine_nr_new_peers(p, node) <= 0 && affine_eligible(p, node))
+			return false;
+
+	return true;
+}
+
 /*
- * The cost of @p on @node. @seen is set for affine_pool_transfer(), and @noise to what
- * the error of PELT may add to the cost.
+ * The cost of @p on @node. @everywhere is affine_peers_everywhere(). @seen is set for
+ * affine_pool_transfer(), and @noise to what the error of PELT may add to the cost.
  */
 static long affine_place_cost(struct task_struct *p, int node, const struct affine_origin *origin,
-			      struct affine_view *seen, long *noise)
+			      bool everywhere, struct affine_view *seen, long *noise)
 {
 	bool tied = node == origin->node && origin->tied;
 	unsigned int pct = affine_tunable(imbalance_pct);
@@ -65,9 +83,11 @@ static long affine_place_cost(struct task_struct *p, int node, const struct affi
 	/*
 	 * The jobs of one launcher tend to be alike, so the later ones will start as many tasks
 	 * as the first have. While the node has a free core, count no new task but the jobs.
+	 * Once every node has a job, the other new tasks can fill a node but not overload it.
 	 */
-	if (peers > 0 && !origin->thread && !origin->tied &&
-	    affine_fits(view.demand.runnable + AFFINE_ONE, view.cores))
+	if (!affine_fits(view.demand.runnable + AFFINE_ONE, view.cores))
+		jobs = everywhere ? max(jobs, view.cpus * AFFINE_ONE) : LONG_MAX;
+	if (peers > 0 && !origin->thread && !origin->tied)
 		view.demand.runnable = max(view.demand.runnable - (nr_new - peers) * AFFINE_ONE,
 					   min(view.demand.runnable, jobs));
 
@@ -131,12 +151,6 @@ static u64 affine_rank(struct task_struct *p, int node, const struct affine_orig
 	       div_u64((u64)tasks * AFFINE_ONE, cpus);
 }
 
-/* The peers of @p on @node, but no more than it has just gained: older ones may all sleep. */
-static s64 affine_nr_new_peers(struct task_struct *p, int node)
-{
-	return min(affine_nr_peers(p, node), affine_pool_nr_new(node));
-}
-
 /*
  * Are other parents filling @node, with its @cpus, as the parent of @p fills its @home? The
  * demand of children that are starting differs by chance, so their numbers decide.
@@ -153,24 +167,30 @@ static bool affine_same_burst(struct task_struct *p, int home, int home_cpus, in
 static int affine_best_node(struct task_struct *p, const struct affine_origin *origin,
 			    struct affine_view *seen)
 {
-	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, noise;
+	long best_cost = 0, limit = LONG_MAX, stay = LONG_MAX, room = AFFINE_ONE, noise;
 	struct affine_demand unit = affine_full_demand(p);
 	int node, best = NUMA_NO_NODE, home_cpus = 0;
 	u64 rank, best_rank = 0;
 	struct affine_view view;
-	bool has_peers;
+	bool has_peers, everywhere;
 
 	if (affine_eligible(p, origin->node)) {
-		if (affine_place_cost(p, origin->node, origin, seen, &noise) <= 0 && origin->tied)
+		if (affine_place_cost(p, origin->node, origin, false, seen, &noise) <= 0 &&
+		    origin->tied)
 			return origin->node;
 
 		home_cpus = seen->cpus;
 		stay = div_s64((s64)affine_competition(seen, unit) * 100,
 			       home_cpus * (100 + affine_tunable(imbalance_pct)));
 		stay = origin->command ? 0 : origin->forked ? stay : LONG_MAX;
+
+		/* New siblings have filled the home. Any CPU time beyond the noise is room. */
+		if (stay && affine_nr_new_peers(p, origin->node) >= home_cpus)
+			room = 2 * AFFINE_SLACK;
 	}
 
 	has_peers = affine_has_peers(p);
+	everywhere = affine_peers_everywhere(p);
 
 	for_each_node_state(node, N_CPU) {
 		long cost, others;
@@ -178,7 +198,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		if (!affine_eligible(p, node))
 			continue;
 
-		cost = affine_place_cost(p, node, origin, &view, &noise);
+		cost = affine_place_cost(p, node, origin, everywhere, &view, &noise);
 		others = affine_competition(&view, unit);
 
 		/*
@@ -186,7 +206,7 @@ static int affine_best_node(struct task_struct *p, const struct affine_origin *o
 		 * origin->forked unless its demand per CPU is lower by imbalance_pct,
 		 * and in a burst its peers too.
 		 */
-		if (node != origin->node && !affine_fits(others + AFFINE_ONE, view.cpus) &&
+		if (node != origin->node && !affine_fits(others + room, view.cpus) &&
 		    (others / view.cpus >= stay ||
 		     (stay != LONG_MAX &&
 		      affine_same_burst(p, origin->node, home_cpus, node, view.cpus))))

@@ -184,7 +184,8 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	int cpu, home = affine_home(p);
 	bool partner;
 
-	if (!sched_affine_active(p) || home == NUMA_NO_NODE || (wake_flags & WF_CURRENT_CPU))
+	if (!static_branch_unlikely(&sched_affine_key) || home == NUMA_NO_NODE ||
+	    (wake_flags & WF_CURRENT_CPU))
 		return select_task_rq_fair(p, prev_cpu, wake_flags);
 
 	if (!(wake_flags & WF_TTWU)) {
@@ -203,7 +204,7 @@ int select_task_rq_affine(struct task_struct *p, int prev_cpu, int wake_flags)
 	partner = affine_note_wakeup(p, wake_flags) && (wake_flags & WF_SYNC);
 
 	if (affine_tunable(steal_delay_ms) ||
-	    (cpu_to_node(prev_cpu) == home && (!partner || p->affine->fixed))) {
+	    ((!partner || p->affine->fixed) && cpu_to_node(prev_cpu) == home)) {
 		cpu = affine_target(p, home, prev_cpu);
 		cpu = cpu < nr_cpu_ids ? select_task_rq_fair(p, cpu, wake_flags | WF_NODE) :
 					 select_task_rq_fair(p, prev_cpu, wake_flags);

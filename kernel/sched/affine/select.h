@@ -22,9 +22,11 @@ static inline bool affine_rq_only_fair(struct rq *rq)
 /* Is it for energy-aware scheduling to place the tasks of @rq? Not once one outgrows its CPU. */
 static inline bool affine_saves_energy(struct rq *rq)
 {
+	if (!sched_energy_enabled())
+		return false;
+
 	guard(rcu)();
-	return sched_energy_enabled() && rcu_access_pointer(rq->rd->pd) &&
-	       !READ_ONCE(rq->rd->overutilized);
+	return rcu_access_pointer(rq->rd->pd) && !READ_ONCE(rq->rd->overutilized);
 }
 
 /* The distance from home within which a task takes an idle CPU at once. */

@@ -174,10 +174,10 @@ static inline int affine_home(struct task_struct *p)
 	return ae ? READ_ONCE(ae->home) : NUMA_NO_NODE;
 }
 
+/* Unlike get_nr_threads(), this leaves out a leader that has exited. */
 static inline int affine_nr_threads(struct task_struct *p)
 {
-	/* Without the siglock this is a hint. */
-	return max(data_race(get_nr_threads(p)), 1);
+	return max(atomic_read(&p->signal->live), 1);
 }
 
 static inline bool affine_runnable(struct task_struct *p)

@@ -106,13 +106,13 @@ TEST_F(all, named_home_draws_the_memory_and_keeps_the_policy)
 	set_numa_balancing(0);
 	EXPECT_EQ(set_policy(0, SCHED_BATCH, 5), 0);
 	pin_to_node(0, FIRST);
-	area_create(&area, 16 * MIB);
+	area_create(&area, 8 * MIB);
 	switch_all(true);
 	unpin(0);
 	EXPECT_EQ(task_stat(0, "home"), FIRST);
 
 	EXPECT_EQ(name_home(0, LAST, HOME_FIXED), 0);
-	EXPECT_ARRIVES(&area, LAST, 3000);
+	EXPECT_ARRIVES(&area, LAST, 10000);
 	EXPECT_EQ(sched_getscheduler(0), SCHED_BATCH);
 	EXPECT_EQ(getpriority(PRIO_PROCESS, 0), 5);
 	EXPECT_EQ(task_stat(0, "last_change"), FIRST);

@@ -86,6 +86,36 @@ TEST_F(balance, imbalance_shorter_than_the_copy_moves_no_page)
 		       WAIT_FOR(homed_on(spec.home) == cpus, 3000));
 }
 
+/* The last node is the only free one when the job looks at all, but not when it moves. */
+TEST_F(balance, node_that_has_filled_up_is_passed_over)
+{
+	int cpus = topo.cpus_on[FIRST], freed;
+	struct job_spec spec = { .bytes = 8 * MIB, .set_home = true, .home = FIRST };
+	struct job *mover;
+
+	need_even_nodes(3, 2);
+	set_tunable("steal_delay_ms", 1000);
+	set_tunable("migrate_rate_mb_per_s", 16);
+	mover = job_start(&spec);
+	jobs_wait_ready();
+	sleep_ms(300);
+
+	freed = topo.node[1];
+	for (int i = topo.nr_nodes - 2; i >= 0; i--)
+		jobs_start_fixed(2 * cpus, topo.node[i]);
+	jobs_wait_ready();
+	set_tunable("balance_interval_ms", 10000);
+	sleep_ms(500);
+
+	for_each_job(job)
+		if (job->spec.home == freed)
+			job_stop(job);
+	jobs_start_fixed(cpus, LAST);
+
+	EXPECT_IN_TIME("it has another home", WAIT_FOR(home_of(mover->tid) != FIRST, 8000));
+	EXPECT_EQ(home_of(mover->tid), freed);
+}
+
 TEST_F(balance, affinity_moves_the_home)
 {
 	struct area area;

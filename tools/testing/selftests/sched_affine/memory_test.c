@@ -82,6 +82,32 @@ TEST_F(memory, memory_follows_home)
 	EXPECT_MIN("pages moved for it", task_stat(0, "pages_moved"), area.pages * 0.85);
 }
 
+static void *change_home_alone(void *arg)
+{
+	struct area area;
+
+	start_on(FIRST, 0, &area, 16 * MIB, false);
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	EXPECT_ARRIVES(&area, LAST, 5000);
+	_exit(0);
+}
+
+static void leave_one_thread(void)
+{
+	pthread_t thread;
+
+	enter_class();
+	errno = pthread_create(&thread, NULL, change_home_alone, NULL);
+	if (errno)
+		err(1, "pthread_create");
+	syscall(SYS_exit, 0);
+}
+
+TEST_F(memory, memory_follows_after_the_first_thread_has_exited)
+{
+	in_child(leave_one_thread);
+}
+
 TEST_F(memory, huge_pages_move_whole)
 {
 	long long huge_kb, split = vmstat("thp_split_page");

@@ -68,8 +68,8 @@ TEST_F(place, bursts_are_even_every_time)
 	EXPECT_MAX("uneven bursts of 100", uneven, 0);
 }
 
-/* The first job has started a worker before the others are placed. */
-TEST_F(place, early_worker_repels_no_job)
+/* The first job has started its @workers before the others are placed, @per_node on each node. */
+static void check_early_workers(int workers, int per_node)
 {
 	struct job_spec spec = { .start = BY_EXEC, .bytes = MIB / 8 };
 	int with_first = 1;
@@ -82,20 +82,32 @@ TEST_F(place, early_worker_repels_no_job)
 	first = fork_until_ready();
 	if (!first) {
 		area_create(&area, spec.bytes);
-		if (fork())
+		while (workers && fork())
+			workers--;
+		if (!workers)
 			child_is_ready();
 		for (;;)
 			work_for_us(&area, 1000);
 	}
 
-	for (int i = 1; i < 2 * topo.nr_nodes; i++) {
+	for (int i = 1; i < per_node * topo.nr_nodes; i++) {
 		job_start(&spec);
 		jobs_wait_ready();
 	}
 
 	for_each_job(job)
 		with_first += home_of(job->tid) == home_of(first);
-	EXPECT_EQ(with_first, 2);
+	EXPECT_EQ(with_first, per_node);
+}
+
+TEST_F(place, early_worker_repels_no_job)
+{
+	check_early_workers(1, 2);
+}
+
+TEST_F(place, early_workers_repel_no_job_from_a_full_node)
+{
+	check_early_workers(topo.cpus_on[FIRST] - 1, topo.cpus_on[FIRST]);
 }
 
 /* As "(job &)" does. */

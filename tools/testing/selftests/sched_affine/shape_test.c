@@ -17,13 +17,46 @@ static struct result run_in_class(void (*run)(const struct params *, struct resu
 	return result;
 }
 
+/* Bursts do not always displace a job. So once the @nr jobs run, those of two homes change CPUs. */
+static void displace_jobs(int nr)
+{
+	bool moved[MAX_JOBS] = {};
+
+	while (jobs_count() < nr)
+		sleep_ms(10);
+	jobs_wait_ready();
+	sleep_ms(100);
+
+	for (int i = 1; i <= nr; i++) {
+		for (int j = i + 1; j <= nr && !moved[i]; j++) {
+			int cpu = jobs[i].last_cpu;
+
+			if (moved[j] || home_of(jobs[i].tid) == home_of(jobs[j].tid))
+				continue;
+
+			moved[i] = true;
+			moved[j] = true;
+			if (pin(jobs[i].tid, jobs[j].last_cpu) || pin(jobs[j].tid, cpu) ||
+			    unpin(jobs[i].tid) || unpin(jobs[j].tid))
+				err(1, "moving a job");
+		}
+	}
+}
+
 TEST_F_COMPARED(shape, numa_test_returns_after_a_disturbance)
 {
 	struct params params = { .jobs = topo.nr_cpus, .work_ms = 2000, .mib = 4, .bursts = 3,
 				 .rows = 1 };
 	struct result result;
+	pid_t helper = fork();
+
+	if (!helper) {
+		displace_jobs(params.jobs);
+		_exit(0);
+	}
 
 	result = run_in_class(run_numa_test, params);
+	EXPECT_EQ(wait_for(helper), 0);
 	EXPECT_MIN("local, %", metric(&result, "local_pct"), 95);
 
 	for (int i = 1; i <= params.jobs; i++)
