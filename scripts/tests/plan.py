@@ -122,7 +122,7 @@ def numa_balancing(mode: int, command: str) -> str:
 
 def cases(suite: str, pattern: str = ".", but: str = "^$", mode: str = "run") -> str:
     """The cases whose names match pattern, in which a space separates alternatives."""
-    return f"cases.sh {mode} {suite} '{pattern.replace(' ', '|')}' '{but.replace(' ', '|')}'"
+    return f"cases.sh {mode} {suite} '{'|'.join(pattern.split())}' '{'|'.join(but.split())}'"
 
 
 off = partial(cases, mode="off")
