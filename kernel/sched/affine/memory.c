@@ -432,6 +432,20 @@ static bool affine_migration_due(struct sched_affine_mm *am, u64 ran)
 		residency_has_room(am->target));
 }
 
+/*
+ * A migration moves every page that it finds elsewhere, which may be many more than the last
+ * sample has priced. Take a new one, unless all pages were priced or it would take long.
+ */
+static bool affine_migration_still_due(struct sched_affine_mm *am)
+{
+	if (am->state == AFFINE_MEM_PENDING)
+		return true;
+
+	affine_sample_restart(&am->sample, am->target, false);
+	return !affine_sample_steps(&am->sample, am->mm, AFFINE_SAMPLE_STEPS) ||
+	       affine_migration_due(am, 0);
+}
+
 /* Tell cache-aware balancing, which would learn it from hinting faults, the size of @p. */
 void affine_set_footprint(struct task_struct *p, unsigned long pages)
 {
@@ -479,7 +493,8 @@ bool affine_memory_work(struct task_struct *p, struct sched_affine_mm *am, u64 r
 	    (task_node(p) != am->home && !affine_can_run_on(p, am->home))) {
 		if (am->state == AFFINE_MEM_MIGRATING)
 			affine_set_state(am, AFFINE_MEM_PENDING);
-	} else if (am->state != AFFINE_MEM_MIGRATING && affine_migration_due(am, ran)) {
+	} else if (am->state != AFFINE_MEM_MIGRATING && affine_migration_due(am, ran) &&
+		   affine_migration_still_due(am)) {
 		affine_set_state(am, AFFINE_MEM_MIGRATING);
 	}
 
