@@ -222,12 +222,19 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 			     node_distance(pass->home, pass->node), pass->ran, price))
 		return false;
 
-	/* Other tasks may have filled the node since it was chosen. Avoid a second move. */
-	if (!scan && pass->node != pass->ties.node && affine_waiting(&best, pass->unit.demand))
+	/*
+	 * Other tasks may have filled the node since it was chosen. If another is better now,
+	 * keep the rent for that one, whose price the next pass will compare it with.
+	 */
+	if (!scan && pass->node != pass->ties.node && affine_waiting(&best, pass->unit.demand)) {
 		affine_find_better(p, pass, true, &home, &best);
+		if (pass->node != pass->rent->node) {
+			pass->rent->node = pass->node;
+			return false;
+		}
+	}
 
-	return pass->node != NUMA_NO_NODE &&
-	       affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
+	return affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
 }
 
 /* The demand of the threads of @p. Those that the last survey has not seen count in full. */

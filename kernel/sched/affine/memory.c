@@ -434,11 +434,12 @@ static bool affine_migration_due(struct sched_affine_mm *am, u64 ran)
 
 /*
  * A migration moves every page that it finds elsewhere, which may be many more than the last
- * sample has priced. Take a new one, unless all pages were priced or it would take long.
+ * sample has priced. Take a new one, unless all pages were priced. If that cannot be finished
+ * now, trust the last: neither a sparse mapping nor a busy mmap_lock may prevent migration.
  */
 static bool affine_migration_still_due(struct sched_affine_mm *am)
 {
-	if (am->state == AFFINE_MEM_PENDING)
+	if (am->state == AFFINE_MEM_PENDING || !affine_tunable(follow_memory))
 		return true;
 
 	affine_sample_restart(&am->sample, am->target, false);
