@@ -115,11 +115,13 @@ def one_node_cases() -> Iterator[Case]:
 
 
 def overhead_cases() -> Iterator[Case]:
-    targets = (*within(1.05), Target("time_s", "<=", 1.005, ("fair",), "fair-patched"))
-    for name, command in (("perf bench sched pipe", "timed perf bench sched pipe -l 20000"),
-                          ("the same on one CPU", "timed taskset 2 perf bench sched pipe -l 20000"),
-                          ("fork and exec", "workload spawn steps=300")):
-        yield Case("overhead", name, command, 1.5, targets, ("affine", "fair", "fair-patched"))
+    unused = Target("time_s", "<=", 1.005, ("fair",), "fair-patched")
+    pipe = "perf bench sched pipe"
+    for name, command, limit in ((pipe, f"timed {pipe} -l 20000", 1.02),
+                                 ("the same on one CPU", f"timed taskset 2 {pipe} -l 20000", 1.02),
+                                 ("fork and exec", "workload spawn steps=300", 1.05)):
+        yield Case("overhead", name, command, 1.5, (*within(limit), unused),
+                   ("affine", "fair", "fair-patched"))
         yield Case("overhead", name, command, 1.5, within(1.005, ("switched-off",)),
                    ("affine", "switched-off"), topology="1x4")
 
@@ -132,7 +134,8 @@ def overhead_cases() -> Iterator[Case]:
                        within(1.05), topology=topology)
             yield Case("scaling", f"{times} hogs a CPU",
                        f"workload overhead work_ms=400 hogs={times}", 3 * cost,
-                       contenders=("affine", "fair", "fair-patched"), topology=topology)
+                       (Target("lost_pct", "<=", 1.05, ("fair",)),) if times == 10 else (),
+                       ("affine", "fair", "fair-patched"), topology=topology)
 
     for name, knobs in (("64 MiB", "mib=64"), ("640 MiB", "mib=640"),
                         ("64 MiB and a sparse 1 TiB", "mib=64 sparse=1")):
