@@ -43,6 +43,20 @@ static long affine_script_tie(struct task_struct *p)
 	return affine_decay(AFFINE_ONE, READ_ONCE(p->se.sum_exec_runtime) / 4);
 }
 
+/*
+ * A script's files do not follow it, so a reason to move has to outlast its next commands.
+ * The script and its command share their rent, so either must ask this price.
+ */
+static u64 affine_script_price(struct task_struct *p)
+{
+	u64 last = p->affine->last_command;
+
+	if (!last && !p->affine->command)
+		return 0;
+
+	return affine_decay(AFFINE_LONG_PASS_NS, (READ_ONCE(p->se.sum_exec_runtime) - last) / 4);
+}
+
 static void affine_pass_view(struct task_struct *p, const struct affine_pass *pass, int node,
 			     struct affine_view *view)
 {
@@ -212,11 +226,8 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 
 	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
 	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
-		affine_price(affine_pages_to_copy(&pass->unit, &home, &best));
-
-	/* A script's files do not follow it, so the reason has to outlast its next commands. */
-	if (pass->usable)
-		price += AFFINE_LONG_PASS_NS / AFFINE_ONE * affine_script_tie(p);
+		affine_price(affine_pages_to_copy(&pass->unit, &home, &best)) +
+		affine_script_price(p);
 
 	if (!affine_pay_rent(pass->rent, pass->node, best_gain,
 			     node_distance(pass->home, pass->node), pass->ran, price))

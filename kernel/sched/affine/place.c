@@ -493,8 +493,10 @@ void affine_place_child(struct task_struct *p)
 	origin.thread = thread;
 	origin.forked = !thread && !detached;
 	origin.command = ae->command;
-	if (ae->command)
+	if (ae->command) {
 		why = AFFINE_WHY_SCRIPT;
+		parent->last_command = READ_ONCE(current->se.sum_exec_runtime);
+	}
 
 	if (mode >= (thread ? AFFINE_PLACE_THREAD :
 		     ae->command ? AFFINE_PLACE_EXEC : AFFINE_PLACE_FORK))

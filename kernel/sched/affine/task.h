@@ -119,6 +119,7 @@ struct sched_affine_entity {
 	u64			period;		/* of the work, in ns of run time */
 	u64			last_pass;
 	unsigned long		speed_seen;	/* speed_since at its last look for a turn */
+	u64			last_command;	/* when it started one as a script, or 0 */
 	unsigned long		next_scan;	/* jiffies when it next considers all nodes */
 	struct affine_rent	rent;		/* for leaving its group */
 	struct affine_ties	ties;

@@ -86,6 +86,34 @@ TEST_F(balance, imbalance_shorter_than_the_copy_moves_no_page)
 		       WAIT_FOR(homed_on(spec.home) == cpus, 3000));
 }
 
+/* Most of the passes are the script's own. Its price takes at least 0.3 s to pay. */
+TEST_F(balance, short_imbalance_leaves_a_script_with_its_files)
+{
+	struct area area;
+	pid_t script;
+
+	enter_class();
+	script = fork_until_ready();
+	if (!script) {
+		set_home(0, LAST, 0);
+		area_create(&area, MIB / 8);
+		child_is_ready();
+		for (;;) {
+			if (!fork())
+				_exit(0);
+			wait_for(-1);
+			work_for_ms(&area, 5);
+		}
+	}
+
+	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
+	sleep_ms(300);
+	jobs_start(topo.cpus_on[LAST] * 3 / 2, &hog);
+	sleep_ms(280);
+	EXPECT_EQ(home_of(script), LAST);
+	EXPECT_IN_TIME("it leaves after all", WAIT_FOR(home_of(script) != LAST, 5000));
+}
+
 /* The last node is the only free one when the job looks at all, but not when it moves. */
 TEST_F(balance, node_that_has_filled_up_is_passed_over)
 {
