@@ -555,6 +555,7 @@ TEST_F(migrate, huge_pages_follow_to_fragmented_cache)
 	if (read_value("AnonHugePages", "/proc/self/smaps_rollup") <= 0)
 		skip("needs transparent huge pages");
 
+	log_figure("pages swapped before the move", vmstat("pswpout") - swapped);
 	EXPECT_EQ(set_home(0, LAST, HOME_FIXED), 0);
 	EXPECT_ARRIVES(&area, LAST, 10000);
 	EXPECT_TRUE(area_intact(&area));
