@@ -168,7 +168,7 @@ static int affine_select_return(struct task_struct *p, int home, int cpu, int wa
 		return cpu;
 
 	target = select_task_rq_fair(p, target, wake_flags | WF_NODE);
-	if (choose_idle_cpu(target, p))
+	if (affine_cpu_free(p, target))
 		return target;
 
 	idle = affine_find_idle(p, home, LOCAL_DISTANCE + 1);
@@ -176,6 +176,7 @@ static int affine_select_return(struct task_struct *p, int home, int cpu, int wa
 		return idle;
 
 	return affine_rq_only_fair(cpu_rq(target)) && !choose_idle_cpu(cpu, p) &&
+	       sched_core_cookie_match(cpu_rq(target), p) &&
 	       affine_rq_weight(cpu_rq(target)) < affine_rq_weight(cpu_rq(cpu)) ? target : cpu;
 }
 
