@@ -20,6 +20,7 @@ MORE_RUNS = (8, 11, 15, 21, 31)
 
 # Two times that are this far apart, with none between them, are in different groups.
 GAP = 0.05
+TIMES = ("time_s", "p99_ms")
 
 # A timed run that takes this many simulated seconds has hung. The first run of a boot has no such
 # limit, since the guest's clock skips ahead while it waits for the host's disk.
@@ -39,13 +40,14 @@ def next_runs(case: Case, least: int, done: dict[Run, Metrics]) -> list[Run]:
     """The runs that are missing. Each round has the contenders in an order of its own."""
     runs = []
     for who in case.contenders:
-        times: list[float] = []
-        while (run := Run(case, who, len(times) + 1)) in done:
-            times.append(done[run]["time_s"])
+        made: list[Metrics] = []
+        while (run := Run(case, who, len(made) + 1)) in done:
+            made.append(done[run])
         goal = least
-        if len(times) >= max(least, RUNS) and in_doubt(times):
-            goal = next((more for more in MORE_RUNS if more > len(times)), 0)
-        runs += [Run(case, who, number) for number in range(len(times) + 1, goal + 1)]
+        if len(made) >= max(least, RUNS) and any(in_doubt([each[name] for each in made])
+                                                 for name in TIMES if name in made[0]):
+            goal = next((more for more in MORE_RUNS if more > len(made)), 0)
+        runs += [Run(case, who, number) for number in range(len(made) + 1, goal + 1)]
     return sorted(runs, key=lambda run: (run.number,
                                          Random(f"{run.number} {run.contender}").random()))
 

@@ -201,8 +201,10 @@ PARTS = [
     upstream("numactl", parallel("2x2", "/bin/bash", "grep", "taskset")),
     # A node has one core here, which two tasks do not fit.
     Part("races", parallel("2x2/smt=2/mem=768", flavour="debug"),
-         ("race_test", off("race_test"), cases("abi_test", but="together_is_inherited"),
+         (cases("race_test", but="returning"), cases("abi_test", but="together_is_inherited"),
           cases("all_test", but="spread"), "cookies.sh", "leaks.sh"), True, with_upstream_tests),
+    Part("cookies", Guest("2x2/smt=2/mem=768", flavour="debug"), proven("race_test", "returning"),
+         slow=True),
     Part("cpuset-v1", parallel("2x2/mem=768", flavour="debug"), ("cpuset-v1.sh",), slow=True),
     Part("kcsan", parallel("2x2", flavour="kcsan", append="loglevel=1"),
          (f"kcsan.sh 2000 {os.environ.get('TORTURE_S', 1800)}",), slow=True),

@@ -7,8 +7,8 @@
  * to itself as if it left the group. The second is how a group that has outgrown its
  * node splits: those members gain most that have the fewest partners in it.
  *
- * Each pass looks at a constant number of nodes. Once in each balance interval, tasks
- * that wait for a CPU at home look at all.
+ * Each pass looks at a constant number of nodes. Tasks that wait for a CPU at home look
+ * at all once in each balance interval, and before they move to a node that is full.
  */
 #include <linux/sched/clock.h>
 
@@ -30,6 +30,7 @@ struct affine_pass {
 	int			home;
 	bool			usable;		/* it may stay there */
 	int			node;		/* returns the best other node */
+	bool			full_rent;	/* set if rent->node gains at least AFFINE_ONE */
 	enum affine_why		why;		/* returns the largest term in favour of that */
 	struct affine_group	*exchange;	/* returns a reference to one that makes room */
 };
@@ -44,8 +45,8 @@ static long affine_script_tie(struct task_struct *p)
 }
 
 /*
- * A script's files do not follow it, so a reason to move has to outlast its next commands.
- * The script and its command share their rent, so either must ask this price.
+ * A script that moves leaves its page cache behind, which adds to the price. Its command is
+ * in its group and may make the pass, so that has the same price. It decays with run time.
  */
 static u64 affine_script_price(struct task_struct *p)
 {
@@ -149,6 +150,8 @@ static long affine_find_better(struct task_struct *p, struct affine_pass *pass, 
 		if (gain <= 0 && pass->usable)
 			continue;
 
+		pass->full_rent |= node == pass->rent->node && gain >= AFFINE_ONE;
+
 		/* Having borrowed a CPU is no reason to prefer a node that is short of memory. */
 		shortage = affine_shortage(&dst, 0);
 		if (shortage && !scan && node != pass->rent->node && node != pass->ties.node)
@@ -196,13 +199,24 @@ static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass
 	return gain;
 }
 
+static u64 affine_pass_price(struct task_struct *p, const struct affine_pass *pass,
+			     const struct affine_view *home, const struct affine_view *dst)
+{
+	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
+	if (!pass->usable)
+		return AFFINE_PASS_NS / 4;
+
+	return sysctl_sched_migration_cost + affine_script_price(p) +
+	       affine_price(affine_pages_to_copy(&pass->unit, home, dst));
+}
+
 /* Apply the rule. If it returns true, the demand has been transferred to @pass->node. */
 static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 {
 	struct affine_view home, best;
 	long best_gain;
 	bool scan;
-	u64 price;
+	int node;
 
 	affine_pass_view(p, pass, pass->home, &home);
 
@@ -224,25 +238,30 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	    !affine_waiting(&best, pass->unit.demand))
 		best_gain = max(best_gain, pass->unit.memory_weight);
 
-	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
-	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
-		affine_price(affine_pages_to_copy(&pass->unit, &home, &best)) +
-		affine_script_price(p);
-
-	if (!affine_pay_rent(pass->rent, pass->node, best_gain,
-			     node_distance(pass->home, pass->node), pass->ran, price))
+	/* If the rent already grows as fast as it can, a still better node must not reduce it. */
+	node = pass->full_rent ? pass->rent->node : pass->node;
+	if (!affine_pay_rent(pass->rent, node, pass->full_rent ? AFFINE_ONE : best_gain,
+			     node_distance(pass->home, node), pass->ran,
+			     affine_pass_price(p, pass, &home, &best)))
 		return false;
 
-	/*
-	 * Other tasks may have filled the node since it was chosen. If another is better now,
-	 * keep the rent for that one, whose price the next pass will compare it with.
-	 */
+	/* Other tasks may have filled the node since it was chosen. */
 	if (!scan && pass->node != pass->ties.node && affine_waiting(&best, pass->unit.demand)) {
 		affine_find_better(p, pass, true, &home, &best);
-		if (pass->node != pass->rent->node) {
+		if (pass->node == NUMA_NO_NODE)
+			return false;
+
+		/* Keep the rent for a better node that has a higher price. */
+		if (pass->rent->paid < affine_pass_price(p, pass, &home, &best)) {
 			pass->rent->node = pass->node;
 			return false;
 		}
+	}
+
+	/* This node may have been sampled only once. The transfer fails if the next differs. */
+	if (pass->node != node) {
+		affine_pool_expire(pass->node);
+		affine_pool_refresh(pass->node);
 	}
 
 	return affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);

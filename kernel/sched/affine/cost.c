@@ -295,14 +295,14 @@ u64 affine_copy_time(unsigned long pages, unsigned long page_ns, unsigned int mb
 /**
  * affine_pay_rent - Account for some time spent at home, and decide whether to move
  * @rent: the sum so far
- * @node: the best other node, or NUMA_NO_NODE if none is better than the home
+ * @node: the node to pay for, or NUMA_NO_NODE if none is better than the home
  * @gain: see affine_gain()
  * @distance: from the home to @node
  * @ns: for how long the tasks have run since the last call
  * @price: of moving to @node, in ns
  *
  * The rent is at most the loss from running on @node with the memory at home, since
- * the tasks can borrow its CPUs. The sum falls again while its node is not the best,
+ * the tasks can borrow its CPUs. The sum falls again while its node is not @node,
  * so that short imbalances do not add up.
  *
  * Return: true if it is time to move to @node.

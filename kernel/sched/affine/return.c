@@ -5,8 +5,8 @@
  * Fair's balancer moves nothing while the load is even, so the task moves itself. In
  * this order it takes an idle CPU at home, joins the tasks on a less loaded one,
  * changes places with a remote task there, or changes places with a task of the same
- * home that has been away for less time. The last would keep starting a steal delay over,
- * and is not done with one. One attempt is O(CPUs at home).
+ * home that has been away for less time. The last is skipped if steal_delay_ms is set,
+ * since each swap would restart the delay. One attempt is O(CPUs at home).
  */
 #include <linux/sched/task.h>
 
@@ -58,6 +58,11 @@ static void affine_scan_home(struct task_struct *p, int home, struct affine_opti
 			continue;
 
 		if (affine_home(other) == home) {
+			/* affine_rotate() would undo a swap that slows the less served task. */
+			if (!affine_swap_is_fair(p, other, rq) &&
+			    affine_deficit_of(other) > affine_deficit_of(p))
+				continue;
+
 			if (!options->local ||
 			    affine_time_away(other) < affine_time_away(options->local))
 				options->local = other;

@@ -3,7 +3,7 @@
  * Choosing a CPU: at wakeup, and when fair's load balancer offers one.
  *
  * The choice is fair's, unless there is evidence for a better one. A task that is at
- * home stays there, and one that is away takes a CPU at home that is no busier. But a
+ * home stays there, and one that is away takes a CPU at home that is less busy. But a
  * task that is woken by a partner may follow it as under fair, since the two may still
  * have different homes. A wakeup takes no lock here and writes to no shared memory.
  */

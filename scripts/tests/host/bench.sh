@@ -45,12 +45,13 @@ missing_package_is_named() {
 # runs TIME...: the runs that come next, if fair has taken these times and the class five equal ones.
 runs() {
 	PYTHONPATH=scripts python3 - "$@" <<-'END'
-		import sys
+		import os, sys
 		from benchmarks.case import Case, Run
 		from benchmarks.timed import next_runs
 		case = Case("row", "name", "", 0)
 		times = {"affine": [1] * 5 if sys.argv[1:] else [], "fair": sys.argv[1:]}
-		done = {Run(case, who, number): {"time_s": float(time)}
+		figure = os.getenv("FIGURE", "time_s")
+		done = {Run(case, who, number): {"time_s": 1.0, figure: float(time)}
 		        for who in times for number, time in enumerate(times[who], 1)}
 		print(*(f"{run.contender}{run.number}" for run in next_runs(case, 5, done)))
 	END
@@ -63,6 +64,7 @@ contenders_take_turns() {
 two_groups_of_times_get_more_runs() {
 	says '^$' runs 2.20 2.21 2.25 2.22 2.28
 	says '^fair6 fair7 fair8$' runs 2.20 2.21 2.41 2.22 2.42
+	FIGURE=p99_ms says '^fair6 fair7 fair8$' runs 5.8 5.9 8.2 6.0 8.3
 	says '^fair9 fair10 fair11$' runs 2.20 2.21 2.41 2.22 2.42 2.40 2.43 2.20
 	says '^$' runs 2.20 2.21 2.41 2.22 2.42 2.40 2.43 2.41 2.42 2.44 2.40 2.41 2.42 2.43 2.41
 }
