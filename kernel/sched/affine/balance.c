@@ -199,24 +199,13 @@ static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass
 	return gain;
 }
 
-static u64 affine_pass_price(struct task_struct *p, const struct affine_pass *pass,
-			     const struct affine_view *home, const struct affine_view *dst)
-{
-	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
-	if (!pass->usable)
-		return AFFINE_PASS_NS / 4;
-
-	return sysctl_sched_migration_cost + affine_script_price(p) +
-	       affine_price(affine_pages_to_copy(&pass->unit, home, dst));
-}
-
 /* Apply the rule. If it returns true, the demand has been transferred to @pass->node. */
 static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 {
 	struct affine_view home, best;
 	long best_gain;
-	bool scan;
-	int node;
+	bool scan, known;
+	u64 price;
 
 	affine_pass_view(p, pass, pass->home, &home);
 
@@ -228,8 +217,9 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
 
-	/* The lockless sum of the load can miss a migrating task. Have it taken again. */
-	if (pass->node != pass->rent->node &&
+	/* The lockless sum of the load can miss a migrating task. Wait for a second sample. */
+	known = pass->node == pass->rent->node;
+	if (!known &&
 	    affine_waiting(&home, pass->unit.demand) > affine_waiting(&best, pass->unit.demand))
 		affine_pool_expire(pass->node);
 
@@ -238,11 +228,17 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	    !affine_waiting(&best, pass->unit.demand))
 		best_gain = max(best_gain, pass->unit.memory_weight);
 
-	/* If the rent already grows as fast as it can, a still better node must not reduce it. */
-	node = pass->full_rent ? pass->rent->node : pass->node;
-	if (!affine_pay_rent(pass->rent, node, pass->full_rent ? AFFINE_ONE : best_gain,
-			     node_distance(pass->home, node), pass->ran,
-			     affine_pass_price(p, pass, &home, &best)))
+	/* If the rent already grows as fast as it can, a still better node takes it over. */
+	if (pass->full_rent)
+		pass->rent->node = pass->node;
+
+	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
+	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
+		affine_price(affine_pages_to_copy(&pass->unit, &home, &best)) +
+		affine_script_price(p);
+
+	if (!affine_pay_rent(pass->rent, pass->node, best_gain,
+			     node_distance(pass->home, pass->node), pass->ran, price) || !known)
 		return false;
 
 	/* Other tasks may have filled the node since it was chosen. */
@@ -251,17 +247,12 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 		if (pass->node == NUMA_NO_NODE)
 			return false;
 
-		/* Keep the rent for a better node that has a higher price. */
-		if (pass->rent->paid < affine_pass_price(p, pass, &home, &best)) {
+		/* Keep the rent for a better one, whose price the next pass compares it with. */
+		if (pass->node != pass->rent->node) {
 			pass->rent->node = pass->node;
+			affine_pool_expire(pass->node);
 			return false;
 		}
-	}
-
-	/* This node may have been sampled only once. The transfer fails if the next differs. */
-	if (pass->node != node) {
-		affine_pool_expire(pass->node);
-		affine_pool_refresh(pass->node);
 	}
 
 	return affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);
