@@ -69,7 +69,8 @@ static void affine_pass_view(struct task_struct *p, const struct affine_pass *pa
 	if (node == pass->home) {
 		view->memory += AFFINE_ONE - pass->own;
 		affine_demand_add(&view->demand, pass->unit.demand, -1);
-		view->partners = pass->ties.home + affine_script_tie(p);
+		view->partners = pass->ties.home;
+		view->files = affine_script_tie(p);
 	} else if (node == pass->ties.node) {
 		view->partners = pass->ties.other;
 	}
@@ -88,7 +89,8 @@ static bool affine_scan_due(struct affine_pass *pass, const struct affine_view *
 	*pass->next_scan = jiffies + (interval ? msecs_to_jiffies(interval) :
 				      nsecs_to_jiffies(AFFINE_LONG_PASS_NS));
 
-	return (interval && affine_waiting(home, pass->unit.demand)) ||
+	return (interval && (affine_waiting(home, pass->unit.demand) ||
+			     affine_is_queueing(home, &pass->unit))) ||
 	       (pass->unit.memory_weight && home->memory < AFFINE_ONE / 2);
 }
 
@@ -180,11 +182,11 @@ static long affine_pass_exchange(struct task_struct *p, struct affine_pass *pass
 	struct affine_ties ties = pass->ties;
 	long gain;
 
-	if (!affine_has_partners(p) || ties.other <= home->partners || ties.node == NUMA_NO_NODE ||
-	    ties.node == pass->home || !affine_eligible(p, ties.node))
+	if (!affine_has_partners(p) || ties.other <= home->partners + home->files ||
+	    ties.node == NUMA_NO_NODE || ties.node == pass->home || !affine_eligible(p, ties.node))
 		return 0;
 
-	if (!affine_script_tie(p))
+	if (!home->files)
 		affine_offer_exchange(p, pass->group, &pass->unit, ties);
 
 	affine_pass_view(p, pass, ties.node, dst);
@@ -286,7 +288,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 {
 	struct sched_affine_entity *ae;
 	int nr_running = 0;
-	s64 home = 0, other = 0;
+	s64 home = 0, other = 0, queued = 0;
 	unsigned long own = 0, shmem = 0;
 	bool stays = false;
 
@@ -305,6 +307,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 		stays |= READ_ONCE(ae->fixed) ||
 			 READ_ONCE(t->nr_cpus_allowed) > READ_ONCE(p->nr_cpus_allowed);
 
+		queued += demand.runnable * affine_task_queued(t);
 		home += (s64)demand.runnable * READ_ONCE(ae->ties.home);
 		if (READ_ONCE(ae->ties.node) == pass->ties.node && !READ_ONCE(ae->named))
 			other += (s64)demand.runnable * READ_ONCE(ae->ties.other);
@@ -319,6 +322,7 @@ static bool affine_sum_group(struct task_struct *p, struct affine_group *g,
 	/* The pages of its sharers are taken to be where those of current are. */
 	pass->own = READ_ONCE(p->affine->with_sharers) ? AFFINE_ONE :
 		    div64_ul((u64)(own + 1) * AFFINE_ONE, pass->unit.pages + 1);
+	pass->unit.queued = div64_s64(queued, max(pass->unit.demand.runnable, 1L));
 	pass->ties.home = div64_s64(home, max(pass->unit.demand.runnable, 1L));
 	pass->ties.other = div64_s64(other, max(pass->unit.demand.runnable, 1L));
 	WRITE_ONCE(g->runnable, pass->unit.demand.runnable);
@@ -390,6 +394,7 @@ static void affine_balance_member(struct task_struct *p, struct affine_group *g,
 	bool paying = data_race(g->rent.node) != NUMA_NO_NODE;
 	struct affine_pass pass = {
 		.unit.demand	= affine_task_demand(p),
+		.unit.queued	= affine_task_queued(p),
 		.unit.pages	= READ_ONCE(ae->pages),
 		.own		= AFFINE_ONE,
 		.ties		= ae->ties,

@@ -129,6 +129,14 @@ long affine_waiting(const struct affine_view *node, struct affine_demand unit)
 	return __affine_waiting(node, affine_competition(node, unit), unit.runnable);
 }
 
+/* If all tasks on @home wait as much as @unit is measured to, is that more than noise? */
+bool affine_is_queueing(const struct affine_view *home, const struct affine_unit *unit)
+{
+	s64 demand = affine_competition(home, unit->demand) + unit->demand.runnable;
+
+	return demand * unit->queued > AFFINE_SLACK * AFFINE_ONE;
+}
+
 /* Waiting in the unit of cost. */
 static long affine_waiting_cost(long wait, unsigned int pct)
 {
@@ -207,6 +215,24 @@ static long affine_waiting_gain(struct affine_demand unit, const struct affine_v
 	return better == home ? -saved : saved;
 }
 
+/*
+ * Tasks that sleep also wait on a node that is not full: at times too many are runnable, and a
+ * wakeup does not search all CPUs. Of the wait that is measured, take a node that has room to
+ * save as much as a CPU there is less likely to be busy. The reverse move then saves nothing.
+ */
+static long affine_queueing_gain(const struct affine_unit *unit, const struct affine_view *home,
+				 const struct affine_view *dst)
+{
+	long here = affine_competition(home, unit->demand) / home->cpus;
+	long there = affine_competition(dst, unit->demand) + AFFINE_SLACK;
+
+	if (!affine_is_queueing(home, unit) ||
+	    there + unit->demand.runnable > dst->cores * AFFINE_ONE)
+		return 0;
+
+	return unit->queued * max(min(here, AFFINE_ONE) - there / dst->cpus, 0L) / AFFINE_ONE;
+}
+
 /* The pages that would follow @unit from its @home to @dst. */
 unsigned long affine_pages_to_copy(const struct affine_unit *unit, const struct affine_view *home,
 				   const struct affine_view *dst)
@@ -229,6 +255,7 @@ long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 {
 	long nearer = dst->memory - home->memory, stuck = dst->stuck - home->stuck;
 	unsigned long pages = 0;
+	long saved;
 
 	/* Pages that are local now would be so again after the copy, unless they are stuck. */
 	if (unit->pages_follow) {
@@ -239,8 +266,14 @@ long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 	/* A shortage at home is no reason to leave: the unit's own pages may be its cause. */
 	gain->memory = nearer * unit->memory_weight / AFFINE_ONE -
 		       max(affine_shortage(dst, pages) - affine_shortage(home, 0), 0L);
-	gain->waiting = affine_waiting_cost(affine_waiting_gain(unit->demand, home, dst, pct), pct);
 	gain->partners = dst->partners - home->partners;
+
+	/* A measured wait ends with the move. Pages or partners left behind would then undo it. */
+	saved = affine_waiting_gain(unit->demand, home, dst, pct);
+	if (saved >= 0 && gain->memory >= 0 && gain->partners >= 0)
+		saved = max(saved, affine_queueing_gain(unit, home, dst));
+	gain->waiting = affine_waiting_cost(saved, pct);
+	gain->partners -= home->files;
 
 	return gain->waiting + gain->memory + gain->partners;
 }

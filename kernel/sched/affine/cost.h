@@ -95,6 +95,7 @@ static inline void affine_demand_add(struct affine_demand *sum, struct affine_de
 /* The tasks that would move: a group, or one member of it. */
 struct affine_unit {
 	struct affine_demand	demand;
+	long			queued;		/* the share of that which they spend waiting */
 	unsigned long		pages;
 	long			memory_weight;	/* how much they depend on where those are */
 	bool			pages_follow;	/* they would be migrated to the new home */
@@ -111,6 +112,7 @@ struct affine_view {
 	long			memory;		/* the share of the unit's pages there */
 	long			stuck;		/* the part of that which cannot be migrated */
 	long			partners;	/* the share of its partners there */
+	long			files;		/* at home: its tie to a script's page cache */
 };
 
 /* By how much each term of the cost is lower on another node than at home. */
@@ -133,6 +135,7 @@ bool affine_fits(long runnable, int cores);
 long affine_memory_weight(unsigned long pages);
 long affine_competition(const struct affine_view *node, struct affine_demand unit);
 long affine_waiting(const struct affine_view *node, struct affine_demand unit);
+bool affine_is_queueing(const struct affine_view *home, const struct affine_unit *unit);
 long affine_shortage(const struct affine_view *node, unsigned long pages);
 long affine_start_cost(const struct affine_view *node, struct affine_demand unit, bool tied,
 		       unsigned int pct);

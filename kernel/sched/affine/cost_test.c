@@ -89,6 +89,24 @@ static void moves_mend_an_imbalance_and_never_mirror_it(struct kunit *test)
 	KUNIT_EXPECT_GT(test, gain(hog, smt, hogs(4, 0)), 0);
 }
 
+static void measured_wait_counts_before_a_node_is_full(struct kunit *test)
+{
+	struct affine_view busy = hogs(8, 5), with_partner = busy;
+	struct affine_unit unit = hog;
+
+	unit.queued = AFFINE_ONE / 6;
+	KUNIT_EXPECT_GT(test, gain(unit, busy, hogs(8, 1)), 0);
+	KUNIT_EXPECT_EQ(test, gain(unit, busy, busy), 0);
+	KUNIT_EXPECT_EQ(test, gain(unit, hogs(8, 1), busy), 0);
+	KUNIT_EXPECT_EQ(test, gain(unit, hogs(4, 21), hogs(4, 18)), 0);
+
+	with_partner.partners = AFFINE_ONE / 8;
+	KUNIT_EXPECT_LT(test, gain(unit, with_partner, hogs(8, 1)), 0);
+
+	unit.queued = AFFINE_ONE / 50;
+	KUNIT_EXPECT_EQ(test, gain(unit, busy, hogs(8, 1)), 0);
+}
+
 static void no_move_is_worth_undoing(struct kunit *test)
 {
 	for (int i = 0; i < 2 * 24 * 24 * 9; i++) {
@@ -230,6 +248,7 @@ static struct kunit_case affine_cases[] = {
 	KUNIT_CASE(light_tasks_are_no_competition),
 	KUNIT_CASE(shortage_is_a_slope),
 	KUNIT_CASE(moves_mend_an_imbalance_and_never_mirror_it),
+	KUNIT_CASE(measured_wait_counts_before_a_node_is_full),
 	KUNIT_CASE(no_move_is_worth_undoing),
 	KUNIT_CASE(partners_outweigh_a_small_overload),
 	KUNIT_CASE(partners_meet_between_equally_full_nodes),

@@ -83,6 +83,16 @@ bool affine_note_wakeup(struct task_struct *p, int wake_flags)
 	return affine_count_wakeup(p->affine, current->pid, weight);
 }
 
+/*
+ * Does the partner @t run at the home of @p already, with no more memory to bring along? Then its
+ * own home should follow. A move of @p would only make both start with cold caches.
+ */
+static bool affine_has_followed(struct task_struct *t, struct task_struct *p)
+{
+	return task_node(t) == affine_home(p) &&
+	       READ_ONCE(t->affine->pages) <= max(READ_ONCE(p->affine->pages), AFFINE_CACHE_PAGES);
+}
+
 /**
  * affine_update_ties - Find out where the partners of current are, and let them fade
  * @p: current
@@ -132,6 +142,8 @@ struct affine_group *affine_update_ties(struct task_struct *p, u64 ran)
 				most = wakeups;
 				main = other;
 			}
+		} else if (affine_has_followed(t, p)) {
+			ties.home += wakeups;
 		} else {
 			count[nr] = wakeups;
 			for (int j = 0; j < nr; j++)

@@ -71,6 +71,14 @@ struct affine_demand affine_task_demand(struct task_struct *p)
 	return (struct affine_demand){ clamp(d.runnable, 0L, AFFINE_ONE), max(d.load, 0L) };
 }
 
+/* The share of its runnable time for which @p has waited for a CPU. */
+long affine_task_queued(struct task_struct *p)
+{
+	long runnable = READ_ONCE(p->se.avg.runnable_avg), util = READ_ONCE(p->se.avg.util_avg);
+
+	return runnable > util ? (runnable - util) * AFFINE_ONE / runnable : 0;
+}
+
 static void affine_pool_decay(struct affine_pool *pool, u64 now)
 {
 	s64 ns = now - pool->decayed;

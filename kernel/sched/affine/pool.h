@@ -36,6 +36,7 @@ struct affine_pool {
 extern struct affine_pool *affine_pools;
 
 struct affine_demand affine_task_demand(struct task_struct *p);
+long affine_task_queued(struct task_struct *p);
 void affine_pool_correct(struct task_struct *p, int node, long expected);
 void affine_pool_renew(struct task_struct *p);
 void affine_pool_catch_up(struct task_struct *p);

@@ -38,6 +38,33 @@ TEST_F(balance, balancer_evens_out_full_pools)
 	check_pools_even_out(2 * topo.nr_cpus);
 }
 
+/* They use 80% of the node, and wait for each other. Their runs are too short to borrow a CPU. */
+TEST_F(balance, part_time_tasks_leave_a_nearly_full_node)
+{
+	int cpus = topo.cores_on[FIRST], nr = 2 * cpus;
+	struct area area;
+
+	need_even_nodes(2, 4);
+	for (int i = 0; i < nr; i++) {
+		if (fork_until_ready())
+			continue;
+
+		set_home(0, FIRST, HOME_FIXED);
+		area_create(&area, MIB / 16);
+		child_is_ready();
+		for (unsigned int seed = i, round = 0; ; round++) {
+			/* By now none counts as a new task, which is always runnable. */
+			if (round == 1000)
+				set_home(0, -1, 0);
+			work_for_us(&area, 250);
+			usleep(rand_r(&seed) % 750);
+		}
+	}
+
+	EXPECT_EQ(pool_stat(FIRST, "homed_tasks"), nr);
+	EXPECT_IN_TIME("some leave", WAIT_FOR(pool_stat(FIRST, "homed_tasks") <= nr - 2, 4000));
+}
+
 /* Its group cannot move for it, since the waiting script may use more CPUs than it. */
 TEST_F(balance, confined_command_leaves_a_crowded_node)
 {

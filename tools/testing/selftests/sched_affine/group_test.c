@@ -52,6 +52,49 @@ TEST_F_COMPARED(group, groups_gather)
 	check_partners(params, 75);
 }
 
+static pid_t fork_on(int node)
+{
+	pid_t pid;
+
+	pin_to_node(0, node);
+	pid = fork();
+	unpin(0);
+	return pid;
+}
+
+/* As "cat | gzip". The reader never sleeps, and its wakeups bring the writer to its node. */
+TEST_F(group, busy_reader_stays_when_its_writer_comes)
+{
+	int *writer_node = shared_alloc(sizeof(*writer_node));
+	size_t size = getpagesize();
+	char *page = calloc(1, size);
+	struct area area;
+	pid_t reader;
+	int fds[2];
+
+	EXPECT_FALSE(pipe(fds));
+	enter_class();
+
+	if (!fork_on(LAST)) {
+		while (write(fds[1], page, size) > 0)
+			*writer_node = current_node();
+		_exit(1);
+	}
+	sleep_ms(300);
+
+	reader = fork_on(FIRST);
+	if (!reader) {
+		area_create(&area, MIB / 4);
+		while (read(fds[0], page, size) > 0)
+			work_for_ms(&area, 2);
+		_exit(1);
+	}
+	sleep_ms(1000);
+
+	EXPECT_EQ(task_stat(reader, "home_changes"), 0);
+	EXPECT_EQ(*writer_node, FIRST);
+}
+
 /* A client and a server that exchange requests through loopback TCP. */
 struct pair {
 	int client_fd;
@@ -154,12 +197,8 @@ TEST_F_COMPARED(group, tcp_clients_go_to_their_servers)
 
 	/* Each client starts on another node than its server. */
 	for (int i = 0; i < topo.nr_nodes; i++) {
-		pin_to_node(0, topo.node[home_of(pairs[i].server) == FIRST]);
-		if (!fork()) {
-			unpin(0);
+		if (!fork_on(topo.node[home_of(pairs[i].server) == FIRST]))
 			client_main(&pairs[i]);
-		}
-		unpin(0);
 	}
 
 	check_pairs(pairs, topo.nr_nodes);
