@@ -206,8 +206,9 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 {
 	struct affine_view home, best;
 	long best_gain;
-	bool scan, known;
+	bool scan;
 	u64 price;
+	int node;
 
 	affine_pass_view(p, pass, pass->home, &home);
 
@@ -219,10 +220,10 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	if (pass->node == NUMA_NO_NODE)
 		return affine_pay_rent(pass->rent, NUMA_NO_NODE, 0, 0, pass->ran, 0);
 
-	/* The lockless sum of the load can miss a migrating task. Wait for a second sample. */
-	known = pass->node == pass->rent->node;
-	if (!known &&
-	    affine_waiting(&home, pass->unit.demand) > affine_waiting(&best, pass->unit.demand))
+	/* The lockless sum of the load can miss a migrating task. Have it taken again. */
+	if (pass->node != pass->rent->node &&
+	    (affine_waiting(&home, pass->unit.demand) > affine_waiting(&best, pass->unit.demand) ||
+	     affine_is_queueing(&home, &pass->unit)))
 		affine_pool_expire(pass->node);
 
 	/* A task that borrows a CPU, and would not have to on that node, bears the whole loss. */
@@ -230,17 +231,15 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 	    !affine_waiting(&best, pass->unit.demand))
 		best_gain = max(best_gain, pass->unit.memory_weight);
 
-	/* If the rent already grows as fast as it can, a still better node takes it over. */
-	if (pass->full_rent)
-		pass->rent->node = pass->node;
-
 	/* A home that cannot be used is given up unless that is brief, as when hwloc probes. */
 	price = !pass->usable ? AFFINE_PASS_NS / 4 : sysctl_sched_migration_cost +
 		affine_price(affine_pages_to_copy(&pass->unit, &home, &best)) +
 		affine_script_price(p);
 
-	if (!affine_pay_rent(pass->rent, pass->node, best_gain,
-			     node_distance(pass->home, pass->node), pass->ran, price) || !known)
+	/* If the rent already grows as fast as it can, a still better node must not reduce it. */
+	node = pass->full_rent ? pass->rent->node : pass->node;
+	if (!affine_pay_rent(pass->rent, node, pass->full_rent ? AFFINE_ONE : best_gain,
+			     node_distance(pass->home, pass->node), pass->ran, price))
 		return false;
 
 	/* Other tasks may have filled the node since it was chosen. */
@@ -248,13 +247,13 @@ static bool affine_should_move(struct task_struct *p, struct affine_pass *pass)
 		affine_find_better(p, pass, true, &home, &best);
 		if (pass->node == NUMA_NO_NODE)
 			return false;
+	}
 
-		/* Keep the rent for a better one, whose price the next pass compares it with. */
-		if (pass->node != pass->rent->node) {
-			pass->rent->node = pass->node;
-			affine_pool_expire(pass->node);
-			return false;
-		}
+	/* Another node is better. It gets the rent, and the next pass checks its load and price. */
+	if (pass->node != node) {
+		pass->rent->node = pass->node;
+		affine_pool_expire(pass->node);
+		return false;
 	}
 
 	return affine_pool_transfer(pass->home, pass->node, pass->unit.demand, &best);

@@ -217,8 +217,9 @@ static long affine_waiting_gain(struct affine_demand unit, const struct affine_v
 
 /*
  * Tasks that sleep also wait on a node that is not full: at times too many are runnable, and a
- * wakeup does not search all CPUs. Of the wait that is measured, take a node that has room to
- * save as much as a CPU there is less likely to be busy. The reverse move then saves nothing.
+ * wakeup does not search all CPUs. A move to a node with room is taken to save the measured
+ * wait, times the difference in demand for each CPU. The demand at home includes the wait that
+ * @unit causes, which would move with it, so add as much as its own to @dst.
  */
 static long affine_queueing_gain(const struct affine_unit *unit, const struct affine_view *home,
 				 const struct affine_view *dst)
@@ -230,6 +231,7 @@ static long affine_queueing_gain(const struct affine_unit *unit, const struct af
 	    there + unit->demand.runnable > dst->cores * AFFINE_ONE)
 		return 0;
 
+	there += unit->demand.runnable * unit->queued / AFFINE_ONE;
 	return unit->queued * max(min(here, AFFINE_ONE) - there / dst->cpus, 0L) / AFFINE_ONE;
 }
 
@@ -268,7 +270,7 @@ long affine_gain(const struct affine_unit *unit, const struct affine_view *home,
 		       max(affine_shortage(dst, pages) - affine_shortage(home, 0), 0L);
 	gain->partners = dst->partners - home->partners;
 
-	/* A measured wait ends with the move. Pages or partners left behind would then undo it. */
+	/* A measured wait ends with the move. A loss in memory or partners would then undo it. */
 	saved = affine_waiting_gain(unit->demand, home, dst, pct);
 	if (saved >= 0 && gain->memory >= 0 && gain->partners >= 0)
 		saved = max(saved, affine_queueing_gain(unit, home, dst));

@@ -83,14 +83,20 @@ bool affine_note_wakeup(struct task_struct *p, int wake_flags)
 	return affine_count_wakeup(p->affine, current->pid, weight);
 }
 
+static unsigned long affine_process_pages(struct task_struct *p)
+{
+	return READ_ONCE(p->affine->pages) * affine_nr_threads(p);
+}
+
 /*
- * Does the partner @t run at the home of @p already, with no more memory to bring along? Then its
- * own home should follow. A move of @p would only make both start with cold caches.
+ * Does the partner @t run at the home of @p already, and can its own home follow as cheaply?
+ * Then a move of @p would only make both start with cold caches.
  */
 static bool affine_has_followed(struct task_struct *t, struct task_struct *p)
 {
-	return task_node(t) == affine_home(p) &&
-	       READ_ONCE(t->affine->pages) <= max(READ_ONCE(p->affine->pages), AFFINE_CACHE_PAGES);
+	return task_node(t) == affine_home(p) && !READ_ONCE(t->affine->fixed) &&
+	       !READ_ONCE(t->affine->named) && !READ_ONCE(t->mempolicy) &&
+	       affine_process_pages(t) <= max(affine_process_pages(p), AFFINE_CACHE_PAGES);
 }
 
 /**

@@ -41,7 +41,8 @@ TEST_F(balance, balancer_evens_out_full_pools)
 /* They use 80% of the node, and wait for each other. Their runs are too short to borrow a CPU. */
 TEST_F(balance, part_time_tasks_leave_a_nearly_full_node)
 {
-	int cpus = topo.cores_on[FIRST], nr = 2 * cpus;
+	bool *released = shared_alloc(sizeof(*released));
+	int nr = 2 * topo.cpus_on[FIRST];
 	struct area area;
 
 	need_even_nodes(2, 4);
@@ -52,16 +53,18 @@ TEST_F(balance, part_time_tasks_leave_a_nearly_full_node)
 		set_home(0, FIRST, HOME_FIXED);
 		area_create(&area, MIB / 16);
 		child_is_ready();
-		for (unsigned int seed = i, round = 0; ; round++) {
-			/* By now none counts as a new task, which is always runnable. */
-			if (round == 1000)
-				set_home(0, -1, 0);
+		for (unsigned int seed = i, fixed = true; ; ) {
+			if (fixed && *released)
+				fixed = set_home(0, -1, 0);
 			work_for_us(&area, 250);
 			usleep(rand_r(&seed) % 750);
 		}
 	}
 
+	/* A new task counts as always runnable. */
+	sleep_ms(600);
 	EXPECT_EQ(pool_stat(FIRST, "homed_tasks"), nr);
+	*released = true;
 	EXPECT_IN_TIME("some leave", WAIT_FOR(pool_stat(FIRST, "homed_tasks") <= nr - 2, 4000));
 }
 

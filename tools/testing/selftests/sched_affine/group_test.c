@@ -72,10 +72,13 @@ TEST_F(group, busy_reader_stays_when_its_writer_comes)
 	pid_t reader;
 	int fds[2];
 
+	if (node_distance(FIRST, topo.node[1]) > 30)
+		skip("needs nodes that wakeups may cross");
+
 	EXPECT_FALSE(pipe(fds));
 	enter_class();
 
-	if (!fork_on(LAST)) {
+	if (!fork_on(topo.node[1])) {
 		while (write(fds[1], page, size) > 0)
 			*writer_node = current_node();
 		_exit(1);
