@@ -66,7 +66,7 @@ static void follow(struct line *line, long steps)
 static long chase(int node, long count, int shuffle)
 {
 	struct line *lines = lines_on(node, count), *swap;
-	long i, j, start;
+	long i, j, start, time;
 
 	for (i = 0; i < count; i++)
 		lines[i].next = &lines[shuffle ? i : (i + 1) % count];
@@ -77,10 +77,13 @@ static long chase(int node, long count, int shuffle)
 		lines[j].next = swap;
 	}
 
-	follow(lines, count);
+	/* Streams that start one after another must all be running while any is timed. */
+	follow(lines, shuffle ? count : count + STEPS);
 	start = now();
 	follow(lines, STEPS);
-	return now() - start;
+	time = now() - start;
+	follow(lines, shuffle ? 0 : STEPS);
+	return time;
 }
 
 /* An instruction between PAUSE and the exchange would add a cycle to each step. */
