@@ -263,6 +263,19 @@ static enum affine_pull affine_refuse(struct rq *src)
 	return AFFINE_PULL_REFUSE;
 }
 
+/*
+ * Has a kernel thread just preempted @p, which had @rq to itself? Most run for less time than
+ * a move costs. The stopper may be running in order to move @p.
+ */
+static bool affine_just_preempted(struct task_struct *p, struct rq *rq)
+{
+	struct task_struct *curr = rcu_dereference_sched(rq->curr);
+
+	return is_per_cpu_kthread(curr) && curr != rq->stop &&
+	       rq->cfs.h_nr_runnable <= 1 + is_fair_class(curr->sched_class) &&
+	       rq_clock_task(rq) - p->se.exec_start < sysctl_sched_migration_cost;
+}
+
 /* Borrowing is left to fair's balancer, which already knows when a CPU has nothing to do. */
 enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, struct rq *dst)
 {
@@ -281,7 +294,7 @@ enum affine_pull __sched_affine_can_pull(struct task_struct *p, struct rq *src, 
 	    !affine_evens_out(p, affine_rq_weight(src), dst))
 		return affine_refuse(src);
 
-	if (leaves && !affine_may_steal(p))
+	if (leaves && ((attract && affine_just_preempted(p, src)) || !affine_may_steal(p)))
 		return affine_refuse(src);
 
 	if (!attract)
